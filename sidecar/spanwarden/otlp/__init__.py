@@ -1,0 +1,1 @@
+"""OTLP as bytes: reading, indexing, patching, splitting, and its JSON and file forms."""

@@ -1,0 +1,28 @@
+"""What the user lets through. The default policy lets nothing through."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Allow:
+    """One entry of the allowlist."""
+
+    content: tuple[str, ...]
+    """Content classes, and attribute keys in which `*` matches any text."""
+    when: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Every condition must hold, by any of its values.
+
+    The names are `service`, `environment`, `agent`, `tool` and `record` (`genai` or `other`). Any other
+    name is a resource attribute.
+    """
+    until: float | None = None
+    """The Unix time at which the entry lapses."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    keep: tuple[str, ...] = ()
+    """The app's own metadata keys, in which `*` matches any text. It never overrides a content key."""
+    allow: tuple[Allow, ...] = ()
+    all_records: bool = False
+    """Treat every span and log record as a GenAI record."""
