@@ -1,0 +1,3 @@
+from spanwarden.cli.main import main
+
+main()
