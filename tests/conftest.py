@@ -1,0 +1,15 @@
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.collector import start_collector  # noqa: E402, F401
+
+
+@pytest.fixture(autouse=True)
+def _no_settings_from_outside(monkeypatch):
+    """A developer's own variables must not send a test's telemetry elsewhere or change its result."""
+    for name in list(os.environ):
+        if name.startswith(("SPANWARDEN_", "OTEL_")):
+            monkeypatch.delenv(name)
