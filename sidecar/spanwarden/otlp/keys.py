@@ -1,0 +1,121 @@
+"""Turns the bytes of a repeated string into one shared object, without allocating anything."""
+
+from collections.abc import Callable
+from typing import Final, final
+
+from librt.strings import read_i64_le
+from mypy_extensions import i64, mypyc_attr
+
+# The two traits that the index itself knows. Higher layers define the other bits.
+UNREAD: Final = 1
+"""The value is never forwarded, so its text need not be checked."""
+HAS_MAP: Final = 2
+"""Set on a node that has a map among its values."""
+
+# Real traffic has a few hundred keys. The rest is room, so that two busy ones seldom share a slot.
+_SLOTS: Final = 1 << 13
+# Past this many distinct keys the table starts afresh, so that made-up keys cannot fill the memory.
+_MAX_KEYS: Final = 1 << 15
+# Longer strings are no keys or names that repeat, and would make the table's size unbounded.
+_MAX_LENGTH: Final = 256
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Key:
+    """An attribute key or a name, with what a higher layer has worked out about it."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.raw = name.encode()
+        self.traits: i64 = 0
+        self.treatment: i64 = 0
+        self.content: i64 = 0
+        self.fact: i64 = 0
+        self.rank: i64 = 0
+        self.family = name
+
+
+NO_KEY: Final = Key("")
+
+
+@final
+class KeyTable:
+    def __init__(self, describe: Callable[[str], Key]) -> None:
+        self._describe = describe
+        self._known: dict[bytes, Key] = {}
+        self._slots: list[Key] = [describe("")] * _SLOTS
+
+    def get(self, data: bytes, start: i64, end: i64) -> Key:
+        """Raises UnicodeDecodeError if the bytes are not UTF-8."""
+        slot = _slot(data, start, end)
+        key = self._slots[slot]
+        if not _equal(key.raw, data, start, end):
+            key = self._look_up(data[start:end])
+            if end - start <= _MAX_LENGTH:
+                self._slots[slot] = key
+        return key
+
+    def named(self, name: str) -> Key:
+        return self._look_up(name.encode())
+
+    def _look_up(self, raw: bytes) -> Key:
+        key = self._known.get(raw)
+        if key is None:
+            key = self._describe(raw.decode())
+            if len(self._known) >= _MAX_KEYS:
+                self._known.clear()
+            if len(raw) <= _MAX_LENGTH:
+                self._known[raw] = key
+        return key
+
+
+@final
+class TextTable:
+    """Shares the strings that repeat from span to span. One that does not is soon overwritten."""
+
+    def __init__(self) -> None:
+        self._raw: list[bytes] = [b""] * _SLOTS
+        self._texts: list[str] = [""] * _SLOTS
+
+    def get(self, data: bytes, start: i64, end: i64) -> str:
+        """Raises UnicodeDecodeError if the bytes are not UTF-8."""
+        slot = _slot(data, start, end)
+        if _equal(self._raw[slot], data, start, end):
+            return self._texts[slot]
+        raw = data[start:end]
+        text = raw.decode()
+        if end - start <= _MAX_LENGTH:
+            self._raw[slot] = raw
+            self._texts[slot] = text
+        return text
+
+
+def _slot(data: bytes, start: i64, end: i64) -> i64:
+    size = end - start
+    mixed = size
+    if size >= 8:
+        mixed += (read_i64_le(data, start) >> 8) + (read_i64_le(data, end - 8) >> 4)
+        mixed += read_i64_le(data, start + (size - 8 >> 1)) >> 6
+    else:
+        while start < end:
+            mixed = mixed * 131 + data[start]
+            start += 1
+    folded = (mixed ^ mixed >> 29) & 0x7FFFFFFF
+    return folded * 0x9E3779B1 >> 19 & _SLOTS - 1
+
+
+def _equal(raw: bytes, data: bytes, start: i64, end: i64) -> bool:
+    size = end - start
+    if len(raw) != size:
+        return False
+    at: i64 = 0
+    if size < 8:
+        while at < size and raw[at] == data[start + at]:
+            at += 1
+        return at == size
+    while at + 8 < size:
+        if read_i64_le(raw, at) != read_i64_le(data, start + at):
+            return False
+        at += 8
+    return read_i64_le(raw, size - 8) == read_i64_le(data, end - 8)

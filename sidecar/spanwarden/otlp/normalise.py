@@ -1,0 +1,76 @@
+"""Rewrites any valid request in the plain form that the index accepts, or says why it is not valid.
+
+It drops what a later parser might read differently, or what no rule could judge: unknown fields, ids of
+the wrong length, and attributes that have two keys. Invalid text is mended with U+FFFD.
+"""
+
+from typing import Final
+
+from google.protobuf.message import DecodeError
+from librt.strings import BytesWriter
+from mypy_extensions import i64
+
+from spanwarden.otlp.errors import LimitError, MalformedError
+from spanwarden.otlp.messages import REQUESTS
+from spanwarden.otlp.schema import SCHEMAS, STRING, Field, Message
+from spanwarden.otlp.signals import Signal
+from spanwarden.otlp.values import check_nesting
+from spanwarden.otlp.wire import LENGTH, read_field, write_varint
+
+_NESTING: Final = ("ArrayValue", "KeyValueList")
+
+
+def normalise(signal: Signal, data: bytes) -> bytes:
+    try:
+        known = _known_fields(SCHEMAS[signal], data, 0, len(data), 0)
+        # The official parser merges repeated singular fields, and writes the fields in order.
+        plain: bytes = REQUESTS[signal].FromString(known).SerializeToString()
+    except LimitError:
+        raise
+    except (MalformedError, DecodeError) as error:
+        raise MalformedError(f"not an OTLP {signal.name} request in protobuf: {error}") from None
+    return plain
+
+
+def _known_fields(message: Message, data: bytes, at: i64, end: i64, depth: i64) -> bytes:
+    if message.name in _NESTING:
+        depth += 1
+        check_nesting(depth)
+    out = BytesWriter()
+    while at < end:
+        field_start = at
+        tag, start, at = read_field(data, at, end)
+        field = message.fields.get(tag >> 3)
+        if field is None:
+            continue
+        if tag & 7 != field.wire_type and not (field.repeated and tag & 7 == LENGTH):
+            raise MalformedError(f"{message.name}.{field.name} at byte {field_start} has the wrong wire type")
+        if field.wire_type != LENGTH:
+            out.write(data[field_start:at])
+        elif _is_usable(field, data, start, at):
+            payload = _payload(field, data, start, at, depth)
+            write_varint(out, tag)
+            write_varint(out, len(payload))
+            out.write(payload)
+    return out.getvalue()
+
+
+def _is_usable(field: Field, data: bytes, at: i64, end: i64) -> bool:
+    if field.id_size:
+        return end - at == field.id_size
+    if field.message is None or field.message.name != "KeyValue":
+        return True
+    keys: set[bytes] = set()
+    while at < end:
+        tag, start, at = read_field(data, at, end)
+        if tag >> 3 == 1:
+            keys.add(data[start:at])
+    return len(keys) < 2
+
+
+def _payload(field: Field, data: bytes, start: i64, end: i64, depth: i64) -> bytes:
+    if field.message is not None:
+        return _known_fields(field.message, data, start, end, depth)
+    if field.type == STRING:
+        return data[start:end].decode("utf-8", "replace").encode()
+    return data[start:end]
