@@ -1,0 +1,90 @@
+"""The `audit` section."""
+
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, WithJsonSchema, model_validator
+
+from spanwarden.audit.profiles import OTEL, PROFILES, RULES, SEVERITIES
+from spanwarden.audit.settings import Override, Settings, SideEffect, ToolFailure
+from spanwarden.config.errors import InvalidAt, unknown
+from spanwarden.config.values import Duration, Many, Section, Text, one_of, setting
+
+_PATTERN = "`*` matches any text."
+
+
+def _all_or_none(value: object) -> object:
+    return {"true": ["*"], "false": []}.get(str(value).lower(), value)
+
+
+def _off(value: object) -> object:
+    """Tools that rewrite YAML 1.1, such as Helm, turn `off` into `false`."""
+    return "off" if value is False else value
+
+
+def _check_scalar(value: object) -> object:
+    if not isinstance(value, bool | int | float | str):
+        raise ValueError("expected text, a number, true or false")
+    return value
+
+
+class SeverityCondition(Section):
+    service: Many[Text] = setting([], f"The services for which the entry holds. {_PATTERN}")
+
+
+class SeverityEntry(Section):
+    rule: Annotated[str, one_of("rule", RULES)] = setting(..., "A rule that `spanwarden rules` lists.")
+    reason: Text | None = setting(None, "One of the rule's reasons. By default, all of them.")
+    when: SeverityCondition = setting({}, "Narrows the entry.")
+    level: Annotated[str, one_of("level", SEVERITIES), BeforeValidator(_off)] = setting(..., "The severity.")
+
+    @model_validator(mode="after")
+    def _check_reason(self) -> Self:
+        if self.reason is not None and self.reason not in RULES[self.rule]:
+            raise InvalidAt("reason", unknown(f"reason of {self.rule}", self.reason, RULES[self.rule]))
+        return self
+
+
+class ToolFailureEntry(Section):
+    tool: Text = setting(..., f"The tool's name. {_PATTERN}")
+    field: str = setting("", "A path with dots into the result. By default, the whole result.")
+    values: Many[Annotated[bool | int | float | str, BeforeValidator(_check_scalar)]] = setting(
+        ..., "The values that mean failure.", min_length=1
+    )
+
+
+class SideEffectEntry(Section):
+    tool: Text = setting(..., f"The tool's name. {_PATTERN}")
+    receipt: str = setting("", "The span attribute, such as an idempotency key, that makes a repeat safe.")
+
+
+class Audit(Section):
+    profile: Annotated[str, one_of("profile", PROFILES)] = setting(OTEL, "The table of severities.")
+    settle: Duration = setting("10s", "The quiet after which a complete trace is judged.")
+    idle_timeout: Duration = setting("5m", "The quiet after which any trace is judged.", gt=0)
+    max_spans: int = setting(
+        Settings.max_spans, "Spans held for open traces. Beyond it traces are judged early.", gt=0
+    )
+    severity: Many[SeverityEntry] = setting([], "Changes to the profile. The last entry that matches wins.")
+    tool_failures: Many[ToolFailureEntry] = setting([], "Results that mean that a tool failed.")
+    side_effects: Many[SideEffectEntry] = setting([], "Tools that must not be repeated blindly.")
+    capture_off: Annotated[
+        Many[Text],
+        BeforeValidator(_all_or_none),
+        WithJsonSchema({"type": ["array", "string", "boolean"], "items": {"type": "string"}}),
+    ] = setting([], f"The services that are meant to send no content, or `true` for all. {_PATTERN}")
+
+    def settings(self) -> Settings:
+        return Settings(
+            profile=self.profile,
+            settle=self.settle,
+            idle_timeout=self.idle_timeout,
+            max_spans=self.max_spans,
+            overrides=tuple(
+                Override(entry.rule, entry.level, entry.reason, entry.when.service) for entry in self.severity
+            ),
+            tool_failures=tuple(
+                ToolFailure(entry.tool, entry.field, entry.values) for entry in self.tool_failures
+            ),
+            side_effects=tuple(SideEffect(entry.tool, entry.receipt) for entry in self.side_effects),
+            capture_off=self.capture_off,
+        )

@@ -1,0 +1,83 @@
+"""The `redaction` section."""
+
+from datetime import UTC, date, datetime, time
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, WithJsonSchema
+
+from spanwarden.config.errors import InvalidAt, nearest, unknown
+from spanwarden.config.values import Many, Section, Text, one_of, setting
+from spanwarden.conventions.classes import ALL, CLASSES
+from spanwarden.redaction.policy import Allow, Policy
+
+_CONDITIONS = ("service", "environment", "agent", "tool", "record")
+_RECORDS = ("genai", "other")
+_KEY_PREFIX = "key:"
+
+
+def _check_content(name: str) -> str:
+    """A bare word that is no class is far more often a misspelt class than an attribute key."""
+    classes = (*CLASSES, ALL)
+    if name in classes or "." in name or "*" in name or name.startswith(_KEY_PREFIX):
+        return name.removeprefix(_KEY_PREFIX)
+    raise ValueError(f"{unknown('class', name, classes)} (for an attribute key, write {_KEY_PREFIX}{name})")
+
+
+def _check_conditions(conditions: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+    for name, values in conditions.items():
+        if name not in _CONDITIONS and "." not in name and nearest(name, _CONDITIONS, cutoff=0.8):
+            raise InvalidAt(name, unknown("condition", name, _CONDITIONS))
+        if not values:
+            raise InvalidAt(name, "this cannot be empty")
+        for value in values:
+            if name == "record" and value not in _RECORDS:
+                raise InvalidAt(name, unknown("kind of record", value, _RECORDS))
+    return conditions
+
+
+def _parse_until(value: object) -> datetime:
+    text = str(value)
+    try:
+        if len(text) <= len("YYYY-MM-DD"):
+            return datetime.combine(date.fromisoformat(text), time.max, UTC)
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(
+            f"{text!r} is not a date; write it like 2027-03-01 or 2027-03-01T18:00:00Z"
+        ) from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+Until = Annotated[datetime, BeforeValidator(_parse_until), WithJsonSchema({"type": "string"})]
+
+
+class AllowEntry(Section):
+    content: Many[Annotated[Text, AfterValidator(_check_content)]] = setting(
+        ...,
+        f"Classes ({', '.join(f'`{name}`' for name in (*CLASSES, ALL))}) and attribute keys, in which `*` "
+        f"matches any text. Write a key that has no dot as `{_KEY_PREFIX}NAME`.",
+        min_length=1,
+    )
+    when: Annotated[dict[str, Many[Text]], AfterValidator(_check_conditions)] = setting(
+        {},
+        "Conditions that must all hold, each by any of its values: `service`, `environment`, `agent`, "
+        "`tool`, `record` (`genai` or `other`), or any resource attribute.",
+    )
+    until: Until | None = setting(None, "The entry's last day, in UTC, or the exact time at which it lapses.")
+
+
+class Redaction(Section):
+    keep: Many[Text] = setting(
+        [], "The app's own metadata keys, in which `*` matches any text. It never overrides a content key."
+    )
+    allow: Many[AllowEntry] = setting([], "The content that may pass.")
+    records: Annotated[str, one_of("value", ("genai", "all"))] = setting(
+        "genai", "`all` treats every span and log record as a GenAI record."
+    )
+
+    def policy(self) -> Policy:
+        entries = tuple(
+            Allow(entry.content, entry.when, entry.until.timestamp() if entry.until else None)
+            for entry in self.allow
+        )
+        return Policy(self.keep, entries, all_records=self.records == "all")

@@ -1,0 +1,46 @@
+"""The whole configuration. A new section is one module and one line here."""
+
+from pathlib import Path
+
+import platformdirs
+
+from spanwarden.config.audit import Audit
+from spanwarden.config.errors import ConfigError
+from spanwarden.config.listen import Listen
+from spanwarden.config.receive import Receive
+from spanwarden.config.redaction import Redaction
+from spanwarden.config.storage import Files, Spool
+from spanwarden.config.upstream import Upstream
+from spanwarden.config.values import Duration, Location, Section, setting
+
+
+class Config(Section):
+    data_dir: Location | None = setting(
+        None,
+        "The folder for the spool and for files. By default it is the user's data folder, "
+        "such as `~/.local/share/spanwarden`.",
+    )
+    shutdown_grace: Duration = setting(
+        "20s", "How long a stopping server may take. Keep it below the time after which it is killed."
+    )
+    listen: Listen = setting({}, "The addresses to listen on. Port 0 takes any free port.")
+    receive: Receive = setting({}, "Who may send, and how much.")
+    upstream: Upstream = setting({}, "Where clean telemetry goes.")
+    spool: Spool = setting({}, "Clean telemetry waits on disk while the upstream cannot take it.")
+    files: Files = setting({}, "With no upstream, clean telemetry is written to OTLP/JSON files.")
+    redaction: Redaction = setting({}, "What may pass. By default no content does.")
+    audit: Audit = setting({}, "How traces are judged.")
+
+    def refuse_loop(self) -> None:
+        """Checked only before serving, as flags may yet move the listeners of a file that commands read."""
+        url = self.upstream.url
+        for address in (self.listen.grpc, self.listen.http):
+            if url and address and address.is_reached_by(url.hostname or "", self.upstream.port):
+                raise ConfigError(
+                    f"upstream.endpoint: {self.upstream.endpoint} is this server's own listener; give the "
+                    "Collector's address, or move the listeners with --grpc and --http"
+                )
+
+    @property
+    def data_path(self) -> Path:
+        return self.data_dir or platformdirs.user_data_path("spanwarden", appauthor=False)
