@@ -1,0 +1,167 @@
+"""What an attribute key means: how redaction treats it, its class of content, and the fact it holds."""
+
+import re
+from typing import Final
+
+from spanwarden.conventions.classes import COUNTED_CLASSES, ERROR_TEXT, MIXED, NAMES, QUERIES, UNKNOWN
+from spanwarden.conventions.dialect import DIALECTS, expand, gather, gather_table
+from spanwarden.conventions.facts import AGENT, CONVERSATION, FACTS, MODEL, SESSION
+from spanwarden.conventions.names import MAX_NAME_LENGTH, NAMESPACES
+from spanwarden.otlp.keys import UNREAD, Key, KeyTable
+
+# Treatments.
+UNLISTED: Final = 0
+METADATA: Final = 1
+LABEL: Final = 2
+CODE: Final = 3
+"""A label that has a conventional stand-in for free text."""
+RECORD_CONTENT: Final = 4
+FREE_TEXT_KEY: Final = 5
+# From here on they apply to every record.
+CONTENT: Final = 6
+REFERENCE: Final = 7
+OWN: Final = 8
+STACK_TRACE: Final = 9
+URL: Final = 10
+URL_QUERY: Final = 11
+STATEMENT: Final = 12
+PARAMETER: Final = 13
+
+# Traits, above those in `otlp.keys`.
+GENAI: Final = 1 << 2
+"""The key makes its record a GenAI record."""
+SENSITIVE: Final = 1 << 3
+"""The key needs a look wherever it is."""
+NAMING: Final = 1 << 4
+"""The value names the record's event, logger or scope."""
+EXCEPTION: Final = 1 << 5
+BY_OPERATION: Final = 1 << 6
+"""The key's class depends on the kind of span."""
+BY_EVENT: Final = 1 << 7
+"""The key's class is that of the event."""
+OWN_KEY: Final = 1 << 8
+
+OWN_NAMESPACE: Final = "spanwarden."
+REFERENCE_SUFFIX: Final = "_ref"
+FREE_TEXT_FAMILY: Final = "(free text as a key)"
+
+CLASS_BY_OPERATION: Final[dict[str, dict[str, str]]] = dict(gather_table("content_by_operation"))
+CLASS_BY_EVENT: Final[dict[str, str]] = dict(gather_table("events"))
+
+_LISTS: Final = {
+    "metadata": (METADATA, UNKNOWN, 0),
+    "labels": (LABEL, NAMES, 0),
+    "naming": (CODE, NAMES, NAMING),
+    "error_types": (CODE, ERROR_TEXT, 0),
+    "stack_traces": (STACK_TRACE, ERROR_TEXT, 0),
+    "urls": (URL, QUERIES, 0),
+    "url_queries": (URL_QUERY, QUERIES, 0),
+    "statements": (STATEMENT, QUERIES, 0),
+    "parameters": (PARAMETER, QUERIES, 0),
+}
+# Apps copy these facts onto every span, so their keys alone make no GenAI record.
+_COPIED_FACTS: Final = (CONVERSATION, SESSION, AGENT, MODEL)
+_EXCEPTION_KEYS: Final = ("exception.", "error.message", "error.stack")
+KEY_SHAPE: Final = r"[!-~]*(?: [!-~]+){0,2}"
+"""What a key looks like. Code that turns data into keys makes ones that do not."""
+_key_shape: Final = re.compile(KEY_SHAPE)
+
+
+class Entry:
+    """One catalogued key, or a family of keys if `key` has a `*`."""
+
+    def __init__(self, key: str, treatment: int, content_class: str, traits: int) -> None:
+        self.key = key
+        self.treatment = treatment
+        self.content_class = content_class
+        self.traits = traits
+
+
+def key_pattern(key: str) -> str:
+    """The regular expression for a key in which `*` matches any text."""
+    return ".*".join([re.escape(part) for part in key.split("*")])
+
+
+def _entries() -> list[Entry]:
+    entries: list[Entry] = []
+    for name, (treatment, content_class, traits) in _LISTS.items():
+        entries += [Entry(key, treatment, content_class, traits) for key in expand(gather(name))]
+    for dialect in DIALECTS:
+        marks = GENAI if dialect.get("genai", True) else 0
+        for content_class, keys in dialect.get("content", {}).items():
+            entries += [Entry(key, CONTENT, content_class, marks) for key in expand(keys)]
+    entries += [Entry(key, CONTENT, MIXED, GENAI | BY_OPERATION) for key in CLASS_BY_OPERATION]
+    for content_class, keys in gather_table("record_content"):
+        content_class, traits = (MIXED, BY_EVENT) if content_class == "*" else (content_class, 0)
+        entries += [Entry(key, RECORD_CONTENT, content_class, traits) for key in expand(keys)]
+    return entries + _references(entries)
+
+
+def _references(entries: list[Entry]) -> list[Entry]:
+    """A family such as `llm.input_messages.*` has one reference, under its stem."""
+    stems = {entry.key.removesuffix(".*"): entry for entry in entries if _can_be_referred_to(entry)}
+    return [
+        Entry(stem + REFERENCE_SUFFIX, REFERENCE, entry.content_class, 0)
+        for stem, entry in stems.items()
+        if "*" not in stem
+    ]
+
+
+def _can_be_referred_to(entry: Entry) -> bool:
+    # An app's own `message_ref` is no reference to content, so undotted keys have none.
+    return entry.treatment in (CONTENT, RECORD_CONTENT, STACK_TRACE) and "." in entry.key
+
+
+ENTRIES: Final = _entries()
+_EXACT: Final = {entry.key: entry for entry in ENTRIES if "*" not in entry.key}
+# The longest pattern is the most specific one, and is tried first.
+_FAMILIES: Final = sorted([entry for entry in ENTRIES if "*" in entry.key], key=lambda entry: -len(entry.key))
+_family_of: Final = re.compile(
+    "|".join([f"({key_pattern(entry.key)})" for entry in _FAMILIES]), re.IGNORECASE | re.DOTALL
+)
+_FACT_KEYS: Final = [(key, FACTS[fact]) for fact, keys in gather_table("facts") for key in expand(keys)]
+FACT_OF: Final = {key: (fact, rank) for rank, (key, fact) in enumerate(_FACT_KEYS)}
+
+
+def _entry(name: str) -> Entry:
+    exact = _EXACT.get(name)
+    if exact is not None:
+        return exact
+    family = _family_of.fullmatch(name[:MAX_NAME_LENGTH])
+    if family is not None and family.lastindex:
+        return _FAMILIES[family.lastindex - 1]
+    treatment = OWN if name.startswith(OWN_NAMESPACE) else UNLISTED
+    if len(name) > MAX_NAME_LENGTH or not _key_shape.fullmatch(name):
+        return Entry(FREE_TEXT_FAMILY, OWN if treatment == OWN else FREE_TEXT_KEY, UNKNOWN, 0)
+    return Entry(name, treatment, UNKNOWN, 0)
+
+
+def describe(name: str) -> Key:
+    entry = _entry(name)
+    key = Key(name)
+    key.family = entry.key
+    key.treatment = entry.treatment
+    key.content = COUNTED_CLASSES.index(entry.content_class)
+    key.traits = entry.traits
+    key.fact, key.rank = FACT_OF.get(name, (0, 0))
+    if name.startswith(NAMESPACES) and key.fact not in _COPIED_FACTS:
+        key.traits |= GENAI
+    if key.treatment >= CONTENT:
+        key.traits |= SENSITIVE
+    if key.treatment == OWN:
+        key.traits |= OWN_KEY
+    if name.startswith(_EXCEPTION_KEYS):
+        key.traits |= EXCEPTION
+    return key
+
+
+def _describe_unread(name: str) -> Key:
+    key = describe(name)
+    if key.treatment == CONTENT:
+        key.traits |= UNREAD
+    return key
+
+
+def key_table(forwards_content: bool = True) -> KeyTable:
+    """Where no content can be forwarded, the index need not check its text."""
+    return KeyTable(describe if forwards_content else _describe_unread)

@@ -1,0 +1,63 @@
+"""Reads the data files in `dialects/`.
+
+In a key, `{a,b}` stands for each alternative and `*` for any text. A file may hold:
+
+| Entry | Meaning |
+|---|---|
+| `namespaces` | Key and event name prefixes that make a record a GenAI record |
+| `libraries`, `library_words`, `scopes` | Library names, found anywhere in a name; as a whole word; alone |
+| `metadata` | Keys that are kept |
+| `labels`, `naming`, `error_types` | Keys that are kept unless their value is free text |
+| `stack_traces`, `urls`, `url_queries`, `statements`, `parameters` | Keys whose value is masked |
+| `content` | For each class, keys that are removed everywhere |
+| `content_by_operation` | The same, for a key whose class depends on the kind of span |
+| `record_content` | Keys too plain to mean content outside a GenAI record. Class `*` is that of the event |
+| `events` | The class of each event's content |
+| `span_names`, `content_names` | Patterns for names that are not free text, and for names that are |
+| `facts` | For each fact, the keys that hold it, best first |
+| `operations` | For a key that holds the operation, the conventional name of each value |
+"""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any, Final
+
+from spanwarden import conventions
+
+CONVENTIONS_VERSION: Final = "1.41.1"
+
+_ALTERNATIVES: Final = re.compile(r"\{([^{}]*)\}")
+
+
+def expand(patterns: list[str]) -> list[str]:
+    """Spells out every `{a,b}`."""
+    keys: list[str] = []
+    for pattern in patterns:
+        group = _ALTERNATIVES.search(pattern)
+        if group is None:
+            keys.append(pattern)
+        else:
+            head, tail = pattern[: group.start()], pattern[group.end() :]
+            keys.extend(expand([head + choice + tail for choice in group[1].split(",")]))
+    return keys
+
+
+def _load() -> list[dict[str, Any]]:
+    """The conventions' own file comes first, so that its keys outrank those of the other dialects."""
+    folder = Path(conventions.__file__).parent / "dialects"
+    paths = sorted(folder.glob("*.toml"), key=lambda path: (path.stem != "otel", path.stem))
+    return [tomllib.loads(path.read_text("utf-8")) for path in paths]
+
+
+DIALECTS: Final = _load()
+
+
+def gather(entry: str) -> list[str]:
+    """One list entry of all dialects, as written."""
+    return [item for dialect in DIALECTS for item in dialect.get(entry, [])]
+
+
+def gather_table(entry: str) -> list[tuple[str, Any]]:
+    """The rows of one table entry of all dialects."""
+    return [row for dialect in DIALECTS for row in dialect.get(entry, {}).items()]
