@@ -69,7 +69,7 @@ class Patch:
             self._add(_Edit(start, end, text, 0))
 
     def _add(self, edit: _Edit) -> None:
-        if self._first_unordered == _NONE and self._edits and edit.start < self._edits[-1].start:
+        if self._first_unordered == _NONE and self._edits and edit.start < self._edits[-1].end:
             self._first_unordered = len(self._edits)
         self._edits.append(edit)
 

@@ -6,7 +6,15 @@ from librt.strings import BytesWriter, read_f64_le, write_f64_le
 from mypy_extensions import i64
 
 from spanwarden.otlp.errors import LimitError, MalformedError
-from spanwarden.otlp.wire import length_field, read_extent, read_varint, varint_field
+from spanwarden.otlp.wire import (
+    LENGTH,
+    length_field,
+    read_extent,
+    read_varint,
+    varint_field,
+    varint_size,
+    write_varint,
+)
 
 # A value's kind is its first byte, the tag of its only field.
 EMPTY: Final = 0
@@ -125,4 +133,24 @@ def encode_items(kind: i64, items: list[bytes]) -> bytes:
 
 
 def encode_pair(key: bytes, value: bytes) -> bytes:
-    return length_field(_KEY_TAG >> 3, key) + length_field(_VALUE_TAG >> 3, value)
+    out = BytesWriter()
+    _write_pair(out, key, value)
+    return out.getvalue()
+
+
+def encode_attribute(field: i64, key: bytes, value: bytes) -> bytes:
+    """A key and an encoded value, as field number `field` of their message."""
+    out = BytesWriter()
+    write_varint(out, field << 3 | LENGTH)
+    write_varint(out, 2 + varint_size(len(key)) + len(key) + varint_size(len(value)) + len(value))
+    _write_pair(out, key, value)
+    return out.getvalue()
+
+
+def _write_pair(out: BytesWriter, key: bytes, value: bytes) -> None:
+    out.append(_KEY_TAG)
+    write_varint(out, len(key))
+    out.write(key)
+    out.append(_VALUE_TAG)
+    write_varint(out, len(value))
+    out.write(value)

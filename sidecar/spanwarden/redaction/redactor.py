@@ -1,0 +1,256 @@
+"""Applies a policy to a whole request."""
+
+from typing import Final, final
+
+from mypy_extensions import i64
+
+from spanwarden.conventions.catalogue import (
+    EXCEPTION,
+    GENAI,
+    METADATA,
+    OWN_KEY,
+    SENSITIVE,
+    describe,
+    key_table,
+)
+from spanwarden.conventions.classes import COUNTED_CLASSES, NAMES
+from spanwarden.conventions.identity import is_genai_record
+from spanwarden.conventions.names import OTHER, is_free_text, is_genai_name
+from spanwarden.otlp.batch import (
+    STATUS_CODE_TAG,
+    STATUS_ERROR,
+    STATUS_MESSAGE_TAG,
+    Batch,
+    Node,
+)
+from spanwarden.otlp.index import index
+from spanwarden.otlp.keys import HAS_MAP, Key, KeyTable
+from spanwarden.otlp.patch import Patch
+from spanwarden.otlp.signals import METRICS, TRACES, Signal
+from spanwarden.otlp.values import INT, encode_attribute, encode_value
+from spanwarden.otlp.wire import length_field, read_field, varint_field
+from spanwarden.redaction.allowlist import Entry, Patterns
+from spanwarden.redaction.judge import MAX_HARMLESS_NUMBER, Judge
+from spanwarden.redaction.merge import merge_points
+from spanwarden.redaction.policy import Policy
+from spanwarden.redaction.tally import Tally
+
+REMOVED_KEY: Final = "spanwarden.removed"
+
+_REMOVED: Final = REMOVED_KEY.encode()
+_STATUS_FIELD: Final = 15
+_BODY_FIELD: Final = 5
+_NEEDS_A_LOOK: Final = GENAI | SENSITIVE | EXCEPTION | HAS_MAP
+
+
+def _field_key(name: str) -> Key:
+    key = describe(name)
+    key.treatment = METADATA
+    key.content = COUNTED_CLASSES.index(NAMES)
+    return key
+
+
+# Fields that are no attributes go by these keys in the allowlist and in reports.
+_STATUS_MESSAGE: Final = describe("status.message")
+_SPAN_NAME: Final = _field_key("span.name")
+_EVENT_NAME: Final = _field_key("event.name")
+
+
+@final
+class Redactor:
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.tally = Tally(len(policy.allow))
+        self._keys = key_table(forwards_content=bool(policy.allow))
+        self._keep = Patterns(policy.keep)
+        self._entries = [Entry(number, allow) for number, allow in enumerate(policy.allow)]
+
+    def index(self, signal: Signal, data: bytes) -> Batch:
+        """Raises MalformedError."""
+        return index(signal, data, self._keys)
+
+    def redact(self, batch: Batch, now: float) -> bytes:
+        """The clean request, with each record's amendment applied. `batch` must come from `self.index`."""
+        return _Pass(self, batch, self._keys, self._keep, self._entries).request(now)
+
+
+@final
+class _Pass:
+    def __init__(
+        self, redactor: Redactor, batch: Batch, keys: KeyTable, keep: Patterns, entries: list[Entry]
+    ) -> None:
+        self.batch = batch
+        self.tally = redactor.tally
+        self.all_records = redactor.policy.all_records
+        self.entries = entries
+        self.patch = Patch(batch.data)
+        self.judge = Judge(batch, keys, keep, redactor.tally)
+        self.edited_metrics: set[str] = set()
+
+    def request(self, now: float) -> bytes:
+        for envelope in self.batch.root.parts:
+            mark = self.patch.enter(envelope)
+            self.by_resource(envelope, now)
+            self.patch.leave(mark)
+        clean = self.patch.apply()
+        return merge_points(clean, self.edited_metrics) if self.edited_metrics else clean
+
+    def by_resource(self, envelope: Node, now: float) -> None:
+        batch = self.batch
+        identity = self.judge.identity
+        resource = batch.header(envelope)
+        if self.entries:
+            self.judge.entries = [e for e in self.entries if e.fits_resource(batch, identity, resource, now)]
+        identity.read(resource)
+        service = identity.service()
+        if resource.traits & _NEEDS_A_LOOK:
+            self.tally.turn_to(service, "(resource)")
+            self.outside_records(resource)
+        for by_scope in envelope.parts:
+            scope = batch.header(by_scope)
+            self.tally.turn_to(service, scope.name)
+            mark = self.patch.enter(by_scope)
+            self.outside_records(scope)
+            self.records(scope, by_scope.parts)
+            self.patch.leave(mark)
+
+    def records(self, scope: Node, records: list[Node]) -> None:
+        if self.batch.signal is METRICS:
+            for metric in records:
+                if self.outside_records(metric):
+                    self.edited_metrics.add(metric.name)
+            return
+        spans = self.batch.signal is TRACES
+        all_genai = self.all_records or is_genai_name(scope.name)
+        for record in records:
+            genai = all_genai or is_genai_record(self.batch, record, not spans)
+            if (
+                genai
+                or record.traits & _NEEDS_A_LOOK
+                or record.has_status_message
+                or record.amendment is not None
+            ):
+                self.record(record, genai, spans)
+
+    def outside_records(self, node: Node) -> bool:
+        """Redacts a resource, a scope, or a metric and all within it. Returns whether anything changed."""
+        if not node.traits & _NEEDS_A_LOOK:
+            return False
+        mark = self.patch.enter(node)
+        for part in node.parts:
+            self.outside_records(part)
+        self.judge.record = node
+        self.judge.genai = False
+        self.attributes(node)
+        return self.patch.leave(mark)
+
+    def record(self, record: Node, genai: bool, is_span: bool) -> None:
+        judge = self.judge
+        judge.record = judge.node = record
+        judge.genai = genai
+        judge.removed = 0
+        mark = self.patch.enter(record)
+        if genai and is_free_text(record.name):
+            self.rename(record, is_span)
+        if record.body >= 0:
+            self.body(record)
+        for part in record.parts:
+            self.event_or_link(part)
+        if record.has_status_message or record.amendment is not None:
+            self.status(record)
+        self.attributes(record)
+        if judge.removed or record.amendment is not None:
+            self.additions(record)
+        self.patch.leave(mark)
+
+    def event_or_link(self, node: Node) -> None:
+        mark = self.patch.enter(node)
+        if self.judge.genai and is_free_text(node.name):
+            self.rename(node, False)
+        self.attributes(node)
+        self.patch.leave(mark)
+
+    def rename(self, node: Node, is_span: bool) -> None:
+        key = _SPAN_NAME if is_span else _EVENT_NAME
+        name = self.judge.identity.safe_name(node) if is_span else OTHER
+        if name != node.name and self.judge.takes(key, key.content):
+            _, _, end = read_field(self.batch.data, node.name_at, node.end)
+            self.patch.replace(node.name_at, end, length_field(node.layout.name_field, name.encode()))
+
+    def body(self, record: Node) -> None:
+        start, end = self.batch.value_extent(record.body)
+        outcome = self.judge.body(self.batch.key(record.body), start, end)
+        if outcome is not None:
+            start, end = self.batch.field_extent(record.body)
+            self.patch.replace(start, end, length_field(_BODY_FIELD, outcome))
+
+    def status(self, span: Node) -> None:
+        amendment = span.amendment
+        code = STATUS_ERROR if amendment is not None and amendment.failed else span.status_code
+        removed = span.has_status_message and self.judge.takes(_STATUS_MESSAGE, _STATUS_MESSAGE.content)
+        if not removed and code == span.status_code:
+            return
+        fields = varint_field(STATUS_CODE_TAG >> 3, code) if code else b""
+        if span.has_status_message and not removed:
+            fields += length_field(STATUS_MESSAGE_TAG >> 3, self.batch.status_message(span).encode())
+        start = end = span.payload
+        if span.status_at:
+            start = span.status_at
+            _, _, end = read_field(self.batch.data, start, span.end)
+        self.patch.replace(start, end, length_field(_STATUS_FIELD, fields))
+
+    def attributes(self, node: Node) -> None:
+        batch = self.batch
+        judge = self.judge
+        judge.node = node
+        amendment = node.amendment
+        plain = not node.traits & HAS_MAP
+        for row in range(node.first, node.last):
+            key = batch.key(row)
+            if amendment is not None and key.name in amendment.attributes:
+                self.cut(row)
+            elif not plain or (key.treatment != METADATA and (judge.genai or key.traits & _NEEDS_A_LOOK)):
+                self.attribute(node, row, key)
+
+    def attribute(self, node: Node, row: i64, key: Key) -> None:
+        start, end = self.batch.value_extent(row)
+        outcome = self.judge.attribute(key, start, end)
+        if outcome is not None:
+            start, end = self.batch.field_extent(row)
+            field = encode_attribute(node.layout.attributes_field, key.raw, outcome) if outcome else outcome
+            self.patch.replace(start, end, field)
+
+    def cut(self, row: i64) -> None:
+        start, end = self.batch.field_extent(row)
+        self.patch.replace(start, end, b"")
+
+    def additions(self, record: Node) -> None:
+        """Adds attributes next to the others, which keeps the output in plain form."""
+        field = record.layout.attributes_field
+        added = b""
+        amendment = record.amendment
+        if amendment is not None:
+            added = b"".join(
+                [
+                    encode_attribute(field, name.encode(), encode_value(value))
+                    for name, value in amendment.attributes.items()
+                ]
+            )
+        if self.judge.removed:
+            count = min(self.judge.removed + self.take_earlier_count(record), MAX_HARMLESS_NUMBER - 1)
+            added += encode_attribute(field, _REMOVED, varint_field(INT >> 3, count))
+        at = record.end
+        if record.last:
+            _, at = self.batch.field_extent(record.last - 1)
+        self.patch.replace(at, at, added)
+
+    def take_earlier_count(self, record: Node) -> i64:
+        """Cuts the count that an earlier Spanwarden left, and returns it."""
+        count: i64 = 0
+        if record.traits & OWN_KEY:
+            for row in range(record.first, record.last):
+                start, end = self.batch.value_extent(row)
+                if self.batch.key(row).name == REMOVED_KEY and self.judge.is_harmless(start, end):
+                    count = max(self.batch.integer(row), 0)
+                    self.cut(row)
+        return count
