@@ -7,7 +7,7 @@ from setuptools import setup
 
 HOT_PACKAGES = ("otlp", "conventions", "redaction", "audit")
 # These only call libraries or wait for I/O, so compiling them would gain nothing.
-COLD_MODULES = ("__init__.py", "files.py", "messages.py")
+COLD_MODULES = ("__init__.py", "files.py", "framing.py", "inflate.py", "json_text.py", "messages.py")
 
 hot_modules = sorted(
     str(path)

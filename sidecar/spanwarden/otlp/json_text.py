@@ -1,0 +1,53 @@
+"""JSON text to Python values, as leniently as real senders need."""
+
+import json
+import re
+from collections.abc import Iterator
+
+import orjson
+
+from spanwarden.otlp.errors import LimitError, MalformedError
+
+_NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff]")
+# The parser points at the start of a token that it cannot finish. This is the longest but for strings.
+_LONGEST_TOKEN = len("-Infinity")
+
+
+class CutError(MalformedError):
+    """The input is right as far as it goes, but ends too early."""
+
+
+def documents(body: bytes) -> Iterator[object]:
+    """The JSON values that follow one another in `body`."""
+    try:
+        document = orjson.loads(body)
+    except orjson.JSONDecodeError:
+        # Senders do write what orjson refuses: half a surrogate pair, invalid UTF-8, a bare NaN.
+        yield from _lenient_documents(body.decode("utf-8", "replace"))
+    else:
+        yield document
+
+
+def _lenient_documents(text: str) -> Iterator[object]:
+    decoder = json.JSONDecoder()
+    at = 0
+    while start := _NOT_SPACE.search(text, at):
+        try:
+            document, at = decoder.raw_decode(text, start.start())
+        except json.JSONDecodeError as error:
+            raise _explain(error) from None
+        except RecursionError:
+            raise LimitError("nesting", "the JSON is nested too deeply") from None
+        except ValueError:
+            raise MalformedError("the JSON has a number with thousands of digits") from None
+        yield document
+
+
+def _explain(error: json.JSONDecodeError) -> MalformedError:
+    rest = error.doc[error.pos :].rstrip()
+    in_last_token = len(rest) < _LONGEST_TOKEN and error.pos > 0 and not rest.endswith(("}", "]"))
+    if in_last_token or error.msg.startswith("Unterminated string"):
+        return CutError("the JSON ends too early")
+    line = f"line {error.lineno}, " if error.lineno > 1 else ""
+    cause = error.msg.removesuffix(" at")
+    return MalformedError(f"not valid JSON: {cause[0].lower()}{cause[1:]} at {line}column {error.colno}")
