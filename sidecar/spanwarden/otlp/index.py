@@ -217,9 +217,10 @@ class _Walk:
             _require(data[at] == values.ITEM_TAG)
             start, at = read_extent(data, at + 1, end)
             stop = at
+            key_traits: i64 = UNREAD if unread else 0
             if kind == values.MAP:
                 key_start, key_end, start, stop = read_pair(data, start, at)
                 if not unread:
-                    traits |= self.table.get(data, key_start, key_end).traits
-            traits |= self.value(start, stop, unread, depth)
+                    key_traits = self.table.get(data, key_start, key_end).traits
+            traits |= key_traits | self.value(start, stop, key_traits & UNREAD != 0, depth)
         return traits

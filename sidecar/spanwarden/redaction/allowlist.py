@@ -46,7 +46,7 @@ class Entry:
     def __init__(self, number: int, allow: Allow) -> None:
         self.number = number
         self._until = allow.until
-        self._keys = Patterns([name for name in allow.content if name not in (*CLASSES, ALL)])
+        self._keys = Patterns([name for name in allow.content if name != ALL and name not in CLASSES])
         self._classes = [
             name in allow.content or (ALL in allow.content and name != CREDENTIALS)
             for name in COUNTED_CLASSES

@@ -1,0 +1,60 @@
+import pytest
+import yaml
+
+from spanwarden.redaction.policy import Allow, Policy
+from spanwarden.redaction.redactor import Redactor
+from spanwarden.redaction.tally import MAX_KEYS, MAX_SERVICES
+from tests.redaction.support import CHAT, C, leaks, redact
+from tests.support.builders import log, logs, merged, span, traces
+
+
+def tally_of(request):
+    redactor = Redactor(Policy())
+    redact(request, redactor)
+    return redactor.tally
+
+
+def test_removals_are_counted_by_class_and_service():
+    tally = tally_of(traces(span("s", {"gen_ai.input.messages": C, "note": C}, error=C), service="support"))
+    assert tally.by_class() == {(name, "support"): 1 for name in ("input_messages", "unknown", "error_text")}
+
+
+def test_a_family_of_keys_is_announced_once():
+    tally = tally_of(traces(span("s", {f"mcp.request.argument.{n}": C for n in "abc"}), scope="mcp-sdk"))
+    (removal,) = tally.take_new_removals()
+    assert (removal.library, removal.key, removal.count) == ("mcp-sdk", "mcp.request.argument.*", 3)
+    assert tally.take_new_removals() == []
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        *[
+            traces(span("s", CHAT | {key: C}))
+            for key in (
+                'a"b: [c',
+                "model",
+                "error.type",
+                "ai.prompt",
+                "input.value",
+                "llm.tools.0.x",
+                "content",
+            )
+        ],
+        traces(span(C, CHAT)),
+        traces(span("s", error=C)),
+        logs(log(C, CHAT)),
+    ],
+)
+def test_the_announced_config_line_keeps_the_value(request_):
+    (removal,) = tally_of(request_).removals()
+    section = yaml.safe_load(removal.kept_by)["redaction"]
+    allow = tuple(Allow(tuple(entry["content"])) for entry in section.get("allow", ()))
+    assert leaks(redact(request_, keep=tuple(section.get("keep", ())), allow=allow))
+
+
+def test_the_tables_are_bounded_and_the_totals_stay_right():
+    count = MAX_KEYS + 50
+    tally = tally_of(merged(*[traces(span("s", CHAT | {f"k{n}": C}), service=f"s{n}") for n in range(count)]))
+    assert (len(tally.removals()), len(tally.by_class())) == (MAX_KEYS, MAX_SERVICES + 1)
+    assert sum(tally.by_class().values()) == count
