@@ -73,18 +73,24 @@ class Judge:
             return self._maps(start, end, False, [])
         if start == end or self._equals(start, end, WITHHELD):
             return None
-        content_class = self._class_of(key) if self.genai and not carries_exception else _ERROR_TEXT
+        content_class = self.class_of(key) if self.genai and not carries_exception else _ERROR_TEXT
         return WITHHELD if self.takes(key, content_class) else None
 
     def takes(self, key: Key, content_class: i64) -> bool:
         """Whether the value has to go. Counts either the removal or the use of an allowlist entry."""
-        for entry in self.entries:
-            if entry.covers(key, content_class) and entry.fits_record(self.identity, self.record, self.genai):
-                self._tally.uses[entry.number] += 1
-                return False
+        entry = self.permit(key, content_class)
+        if entry is not None:
+            self._tally.uses[entry.number] += 1
+            return False
         self._tally.count(key, content_class)
         self.removed += 1
         return True
+
+    def permit(self, key: Key, content_class: i64) -> Entry | None:
+        for entry in self.entries:
+            if entry.covers(key, content_class) and entry.fits_record(self.identity, self.record, self.genai):
+                return entry
+        return None
 
     def _value(self, key: Key, start: i64, end: i64, guarded: bool, path: list[str] | None) -> bytes | None:
         guarded = guarded or key.traits & GENAI != 0
@@ -101,7 +107,7 @@ class Judge:
             return None
         if outcome and self._equals(start, end, outcome):
             return None
-        if self.takes(key, self._class_of(key)):
+        if self.takes(key, self.class_of(key)):
             return outcome
         if key.treatment == catalogue.URL:
             return self._changed(start, end, mask_credentials(read_text(self._data, start, end)))
@@ -170,7 +176,7 @@ class Judge:
         start, end = read_extent(self._data, start + 1, end)
         return end - start == len(value) - 2 and value.endswith(self._data[start:end])
 
-    def _class_of(self, key: Key) -> i64:
+    def class_of(self, key: Key) -> i64:
         name: str | None = None
         if key.traits & BY_OPERATION:
             self.identity.read(self.record)

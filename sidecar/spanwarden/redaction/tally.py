@@ -42,15 +42,15 @@ def _config_line(key: Key) -> str:
 
 @final
 class Tally:
-    """All counts are cumulative."""
+    """All counts are cumulative. Those of `earlier` carry on, but for its uses: they were another list's."""
 
-    def __init__(self, entries: int) -> None:
+    def __init__(self, entries: int, earlier: "Tally | None") -> None:
         self.uses = [0] * entries
         """How many values each allowlist entry has let through."""
-        self._by_service: dict[str, vec[i64]] = {}
-        self._by_library: dict[str, dict[str, Removal]] = {}
-        self._removals: list[Removal] = []
-        self._announced = 0
+        self._by_service: dict[str, vec[i64]] = earlier._by_service if earlier else {}
+        self._by_library: dict[str, dict[str, Removal]] = earlier._by_library if earlier else {}
+        self._removals: list[Removal] = earlier._removals if earlier else []
+        self._announced: int = earlier._announced if earlier else 0
         self._library = ""
         self._classes = vec[i64]()
         self._keys: dict[str, Removal] = {}
