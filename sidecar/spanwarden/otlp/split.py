@@ -25,35 +25,21 @@ _LEAST_SHARE: Final = 16
 
 @final
 class Part:
-    def __init__(self, signal: Signal, data: bytes) -> None:
-        self.signal = signal
+    def __init__(self, data: bytes, count: int) -> None:
         self.data = data
-
-    @property
-    def count(self) -> int:
+        self.count = count
         """Its spans, log records or metric points."""
-        return _count(_LEVELS[self.signal], 0, self.data, 0, len(self.data))
 
 
-@final
-class Split:
-    def __init__(self, parts: list[Part], oversized: int) -> None:
-        self.parts = parts
-        self.oversized = oversized
-        """How many records fit no part, and were left out."""
+def split(signal: Signal, data: bytes, limit: int) -> list[Part]:
+    """Requests of at most `limit` bytes that hold every record, in order.
 
-
-def split(signal: Signal, data: bytes, limit: int) -> Split:
-    """Requests of at most `limit` bytes, with the records in their order."""
-    if len(data) <= limit:
-        return Split([Part(signal, data)], 0)
-    cutter = _Cutter(signal, data, limit, False)
-    return Split([Part(signal, piece) for piece in cutter.cut(0, 0, len(data), limit)], cutter.oversized)
-
-
-def pieces(signal: Signal, data: bytes, size: int) -> list[bytes]:
-    """Like `split`, but what is larger than `size` and cannot be cut gets a piece of its own."""
-    return [data] if len(data) <= size else _Cutter(signal, data, size, True).cut(0, 0, len(data), size)
+    What cannot be made to fit gets a larger part of its own: one record, or all the records of a
+    resource or scope that itself nearly fills the limit.
+    """
+    levels = _LEVELS[signal]
+    pieces = [data] if len(data) <= limit else _Cutter(levels, data, limit).cut(0, 0, len(data), limit)
+    return [Part(piece, _count(levels, 0, piece, 0, len(piece))) for piece in pieces]
 
 
 def _count(levels: list[frozenset[int]], level: i64, data: bytes, at: i64, end: i64) -> i64:
@@ -73,21 +59,19 @@ def _holds_records(numbers: frozenset[int], tag: i64) -> bool:
 
 @final
 class _Cutter:
-    def __init__(self, signal: Signal, data: bytes, limit: i64, keeps_oversized: bool) -> None:
-        self.levels = _LEVELS[signal]
+    def __init__(self, levels: list[frozenset[int]], data: bytes, limit: i64) -> None:
+        self.levels = levels
         self.data = data
         self.least_room = limit // _LEAST_SHARE
-        self.keeps_oversized = keeps_oversized
-        self.oversized: i64 = 0
 
     def cut(self, level: i64, at: i64, end: i64, room: i64) -> list[bytes]:
         """Versions of one message, each of at most `room` bytes, that share out what it holds."""
         if level == len(self.levels):
-            return self.too_large(level, at, end)
+            return [self.data[at:end]]
         header = self.header(level, at, end)
         room -= len(header)
         if room <= self.least_room:
-            return self.too_large(level, at, end)
+            return [self.data[at:end]]
         versions: list[bytes] = []
         held = [header]
         used: i64 = 0
@@ -101,12 +85,6 @@ class _Cutter:
         if used:
             versions.append(b"".join(held))
         return versions
-
-    def too_large(self, level: i64, start: i64, end: i64) -> list[bytes]:
-        if self.keeps_oversized:
-            return [self.data[start:end]]
-        self.oversized += _count(self.levels, level, self.data, start, end)
-        return []
 
     def header(self, level: i64, at: i64, end: i64) -> bytes:
         """The fields that every version of the message repeats."""
