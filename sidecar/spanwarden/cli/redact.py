@@ -1,0 +1,61 @@
+"""`spanwarden redact`: the sidecar's redaction, applied to files."""
+
+import json
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spanwarden.cli.inputs import Inputs, Paths, SignalOption
+from spanwarden.config import load_config
+from spanwarden.conventions.classes import UNKNOWN
+from spanwarden.otlp.signals import Signal
+from spanwarden.otlp.to_json import to_json
+from spanwarden.redaction.redactor import Redactor
+from spanwarden.redaction.tally import Tally
+
+_KEYS_SHOWN = 20
+
+
+def command(
+    paths: Paths,
+    config: Annotated[Path | None, typer.Option(help="A config file, for its redaction section.")] = None,
+    signal: SignalOption = "traces",
+) -> None:
+    """Remove GenAI content from telemetry in files, as the sidecar would.
+
+    Writes OTLP/JSON lines to standard output, and says on standard error what it took out.
+    """
+    redactor = Redactor(load_config(config).redaction.policy())
+    inputs = Inputs(paths, signal)
+    now = time.time()
+
+    def write(signal: Signal, data: bytes) -> None:
+        clean = redactor.redact(redactor.index(signal, data), now)
+        sys.stdout.buffer.writelines([to_json(signal, clean), b"\n"])
+        sys.stdout.buffer.flush()
+
+    inputs.each(write)
+    _summarise(redactor.tally)
+    if inputs.damaged:
+        raise typer.Exit(2)
+
+
+def _summarise(tally: Tally) -> None:
+    totals: Counter[str] = Counter()
+    for (content_class, _), count in tally.by_class().items():
+        totals[content_class] += count
+    if totals:
+        counts = ", ".join(f"{name} {count:,}" for name, count in totals.most_common())
+        print(f"spanwarden: values taken out, by class: {counts}", file=sys.stderr)
+    unknown = sorted({removal.key for removal in tally.removals() if removal.content_class == UNKNOWN})
+    if unknown:
+        more = f" and {len(unknown) - _KEYS_SHOWN:,} more" if len(unknown) > _KEYS_SHOWN else ""
+        print(
+            "spanwarden: withheld because their keys are unknown (list metadata under redaction.keep): "
+            f"{json.dumps(unknown[:_KEYS_SHOWN])}{more}",
+            file=sys.stderr,
+        )
