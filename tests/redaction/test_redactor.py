@@ -10,7 +10,7 @@ FRAME = '  File "app.py", line 7, in refund'
 EXCEPTION = {
     "exception.type": "ValueError",
     "exception.message": C,
-    "exception.stacktrace": f"Traceback (most recent call last):\n{FRAME}\n    raise E({C!r})\nValueError: {C}",
+    "exception.stacktrace": f"Traceback:\n{FRAME}\n    raise E({C!r})\nValueError: {C}",
 }
 
 

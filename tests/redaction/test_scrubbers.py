@@ -54,7 +54,8 @@ def test_statements(system, statement, masked):
             '  |   File "a.py", line 1, in <module>',
         ),
         (
-            "Error: secret\n  at 10:30:45\n  at my secret (shop)\n    at async A.b (file:///a.js:1:2)\n    at /b.js:3:4",
+            "Error: secret\n  at 10:30:45\n  at my secret (shop)\n"
+            "    at async A.b (file:///a.js:1:2)\n    at /b.js:3:4",
             "    at async A.b (file:///a.js:1:2)\n    at /b.js:3:4",
         ),
         (

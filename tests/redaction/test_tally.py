@@ -58,3 +58,10 @@ def test_the_tables_are_bounded_and_the_totals_stay_right():
     tally = tally_of(merged(*[traces(span("s", CHAT | {f"k{n}": C}), service=f"s{n}") for n in range(count)]))
     assert (len(tally.removals()), len(tally.by_class())) == (MAX_KEYS, MAX_SERVICES + 1)
     assert sum(tally.by_class().values()) == count
+
+
+def test_counts_carry_on_under_a_new_policy():
+    request = traces(span("s", {"gen_ai.input.messages": C}))
+    redactor = Redactor(Policy(), tally_of(request))
+    redact(request, redactor)
+    assert redactor.tally.by_class() == {("input_messages", "app"): 2}

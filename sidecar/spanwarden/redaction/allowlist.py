@@ -79,6 +79,12 @@ class Entry:
         return key.treatment != OWN and (self._classes[content_class] or self._keys.match(key.name))
 
 
+def fitting(
+    entries: list[Entry], batch: Batch, identity: Identity, resource: Node, now: float
+) -> list[Entry]:
+    return [entry for entry in entries if entry.fits_resource(batch, identity, resource, now)]
+
+
 def _resource_value(batch: Batch, identity: Identity, resource: Node, name: str) -> str:
     if name == "service":
         return identity.service()

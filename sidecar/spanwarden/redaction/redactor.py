@@ -22,6 +22,7 @@ from spanwarden.otlp.batch import (
     STATUS_MESSAGE_TAG,
     Batch,
     Node,
+    Section,
 )
 from spanwarden.otlp.index import index
 from spanwarden.otlp.keys import HAS_MAP, Key, KeyTable
@@ -29,7 +30,7 @@ from spanwarden.otlp.patch import Patch
 from spanwarden.otlp.signals import METRICS, TRACES, Signal
 from spanwarden.otlp.values import INT, encode_attribute, encode_value
 from spanwarden.otlp.wire import length_field, read_field, varint_field
-from spanwarden.redaction.allowlist import Entry, Patterns
+from spanwarden.redaction.allowlist import Entry, Patterns, fitting
 from spanwarden.redaction.judge import MAX_HARMLESS_NUMBER, Judge
 from spanwarden.redaction.merge import merge_points
 from spanwarden.redaction.policy import Policy
@@ -58,9 +59,9 @@ _EVENT_NAME: Final = _field_key("event.name")
 
 @final
 class Redactor:
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, earlier: Tally | None = None) -> None:
         self.policy = policy
-        self.tally = Tally(len(policy.allow))
+        self.tally = Tally(len(policy.allow), earlier)
         self._keys = key_table(forwards_content=bool(policy.allow))
         self._keep = Patterns(policy.keep)
         self._entries = [Entry(number, allow) for number, allow in enumerate(policy.allow)]
@@ -72,6 +73,14 @@ class Redactor:
     def redact(self, batch: Batch, now: float) -> bytes:
         """The clean request, with each record's amendment applied. `batch` must come from `self.index`."""
         return _Pass(self, batch, self._keys, self._keep, self._entries).request(now)
+
+    def passes(self, batch: Batch, section: Section, record: Node, row: int, now: float) -> bool:
+        """Whether the allowlist lets this content attribute of a GenAI record through. Counts nothing."""
+        judge = Judge(batch, self._keys, self._keep, self.tally)
+        judge.entries = fitting(self._entries, batch, judge.identity, section.resource, now)
+        judge.record = judge.node = record
+        judge.genai = True
+        return judge.permit(batch.key(row), judge.class_of(batch.key(row))) is not None
 
 
 @final
@@ -100,7 +109,7 @@ class _Pass:
         identity = self.judge.identity
         resource = batch.header(envelope)
         if self.entries:
-            self.judge.entries = [e for e in self.entries if e.fits_resource(batch, identity, resource, now)]
+            self.judge.entries = fitting(self.entries, batch, identity, resource, now)
         identity.read(resource)
         service = identity.service()
         if resource.traits & _NEEDS_A_LOOK:
