@@ -40,6 +40,11 @@ BY_OPERATION: Final = 1 << 6
 BY_EVENT: Final = 1 << 7
 """The key's class is that of the event."""
 OWN_KEY: Final = 1 << 8
+RESULT: Final = 1 << 9
+"""On a tool span, the key holds the result."""
+REQUESTS: Final = 1 << 10
+"""On a model call, the key holds the tool calls that the model asks for."""
+DEPRECATED: Final = 1 << 11
 
 OWN_NAMESPACE: Final = "spanwarden."
 REFERENCE_SUFFIX: Final = "_ref"
@@ -47,6 +52,7 @@ FREE_TEXT_FAMILY: Final = "(free text as a key)"
 
 CLASS_BY_OPERATION: Final[dict[str, dict[str, str]]] = dict(gather_table("content_by_operation"))
 CLASS_BY_EVENT: Final[dict[str, str]] = dict(gather_table("events"))
+SUCCESSORS: Final[dict[str, str]] = dict(gather_table("deprecated"))
 
 _LISTS: Final = {
     "metadata": (METADATA, UNKNOWN, 0),
@@ -61,6 +67,7 @@ _LISTS: Final = {
 }
 # Apps copy these facts onto every span, so their keys alone make no GenAI record.
 _COPIED_FACTS: Final = (CONVERSATION, SESSION, AGENT, MODEL)
+_TOOL_RESULTS: Final = "tool_results"
 _EXCEPTION_KEYS: Final = ("exception.", "error.message", "error.stack")
 KEY_SHAPE: Final = r"[!-~]*(?: [!-~]+){0,2}"
 """What a key looks like. Code that turns data into keys makes ones that do not."""
@@ -121,6 +128,14 @@ _family_of: Final = re.compile(
 )
 _FACT_KEYS: Final = [(key, FACTS[fact]) for fact, keys in gather_table("facts") for key in expand(keys)]
 FACT_OF: Final = {key: (fact, rank) for rank, (key, fact) in enumerate(_FACT_KEYS)}
+OWN_RANKS: Final = sum([len(expand(keys)) for keys in DIALECTS[0]["facts"].values()])
+"""A key with a rank below this is one of the conventions' own."""
+_RESULT_KEYS: Final = frozenset(
+    [entry.key for entry in ENTRIES if entry.content_class == _TOOL_RESULTS and entry.treatment != REFERENCE]
+    + [key for key, classes in CLASS_BY_OPERATION.items() if classes.get("tool") == _TOOL_RESULTS]
+    + gather("results")
+)
+_REQUEST_KEYS: Final = frozenset(gather("requests"))
 
 
 def _entry(name: str) -> Entry:
@@ -152,6 +167,12 @@ def describe(name: str) -> Key:
         key.traits |= OWN_KEY
     if name.startswith(_EXCEPTION_KEYS):
         key.traits |= EXCEPTION
+    if key.family in _RESULT_KEYS:
+        key.traits |= RESULT
+    if name in _REQUEST_KEYS:
+        key.traits |= REQUESTS
+    if name in SUCCESSORS:
+        key.traits |= DEPRECATED
     return key
 
 

@@ -15,7 +15,14 @@ In a key, `{a,b}` stands for each alternative and `*` for any text. A file may h
 | `events` | The class of each event's content |
 | `span_names`, `content_names` | Patterns for names that are not free text, and for names that are |
 | `facts` | For each fact, the keys that hold it, best first |
-| `operations` | For a key that holds the operation, the conventional name of each value |
+| `operations` | For a key that holds a span kind, the conventional operation of each value |
+| `named_by_span` | Span kind keys of the dialects in which an agent or tool has its span's name |
+| `fails_by_event` | Span kind keys of the dialects that mark a failure only by an `exception` event |
+| `pauses` | Exception types that mean a pause or a jump, and no failure |
+| `records_no_model_calls` | Providers, and first words of scopes, whose agents have no model call spans |
+| `results`, `requests` | Further keys for a tool span's result; keys for the tool calls a model asks for |
+| `deprecated` | The successor of each deprecated key |
+| `capture_switches` | For a scope's name or its first words, the setting that turns content capture off |
 """
 
 import re

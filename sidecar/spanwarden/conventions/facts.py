@@ -24,6 +24,12 @@ INSTANCE: Final = 19
 ENVIRONMENT: Final = 20
 DATABASE: Final = 21
 EVENT: Final = 22
+SPAN_KIND: Final = 23
+"""What a dialect writes in place of an operation."""
+ENTITY: Final = 24
+"""The name of the agent or tool, whichever the span is."""
+RESPONSE: Final = 25
+FINISH_REASON: Final = 26
 
 FACTS: Final = {
     "operation": OPERATION,
@@ -48,4 +54,8 @@ FACTS: Final = {
     "environment": ENVIRONMENT,
     "database": DATABASE,
     "event": EVENT,
+    "span_kind": SPAN_KIND,
+    "entity": ENTITY,
+    "response": RESPONSE,
+    "finish_reason": FINISH_REASON,
 }

@@ -6,13 +6,26 @@ from librt.vecs import vec
 from mypy_extensions import i64
 
 from spanwarden.conventions import facts
-from spanwarden.conventions.catalogue import CODE, GENAI, LABEL, NAMING
-from spanwarden.conventions.dialect import gather_table
+from spanwarden.conventions.catalogue import GENAI, LABEL, NAMING, OWN_RANKS
+from spanwarden.conventions.dialect import expand, gather, gather_table
 from spanwarden.conventions.names import OTHER, is_free_text, is_genai_name
 from spanwarden.otlp.batch import Batch, Node
 
 UNKNOWN_SERVICE: Final = "unknown_service"
+TOOLS_CALL: Final = "tools/call"
 
+HONEYCOMB_OPERATIONS: Final = frozenset(
+    expand(["{chat,generate_content,text_completion,embeddings,retrieval,execute_tool}"])
+    + expand(["{create,invoke}_agent", "invoke_workflow"])
+)
+OPERATIONS: Final = HONEYCOMB_OPERATIONS | frozenset(
+    expand(["plan", "fetch_response", "{create,update,upsert,delete,search}_memory"])
+    + expand(["{create,delete}_memory_store"])
+)
+
+_QUOTE: Final = 34  # MLflow writes strings as JSON text.
+_OWN_RANKS: Final[i64] = OWN_RANKS
+_NAMED_BY_SPAN: Final = frozenset(gather("named_by_span"))
 _OPERATIONS: Final[dict[str, dict[str, str]]] = dict(gather_table("operations"))
 _KINDS: Final = {
     "chat": "model",
@@ -29,7 +42,7 @@ _NAMED_AFTER: Final = {
     "text_completion": facts.MODEL,
     "embeddings": facts.MODEL,
     "execute_tool": facts.TOOL,
-    "tools/call": facts.TOOL,
+    TOOLS_CALL: facts.TOOL,
     "create_agent": facts.AGENT,
     "invoke_agent": facts.AGENT,
     "plan": facts.AGENT,
@@ -66,24 +79,42 @@ class Identity:
         """The row of the best key that holds the fact, or -1."""
         return self._rows[fact] if self._found >> fact & 1 else -1
 
+    def has(self, fact: i64) -> bool:
+        return self._found >> fact & 1 != 0
+
+    def is_own(self, fact: i64) -> bool:
+        """Whether the fact stands under its key in the conventions, and not a dialect's."""
+        return self.has(fact) and self._batch.key(self._rows[fact]).rank < _OWN_RANKS
+
     def text(self, fact: i64) -> str:
-        """Empty if the fact is absent, is no string, or is free text that redaction would take out."""
-        row = self.row(fact)
-        if row < 0:
+        """Empty if the fact is absent, is no string, or is a label that redaction would withhold."""
+        if not self.has(fact):
             return ""
+        row = self._rows[fact]
         text = self._batch.shared_text(row)
-        if self._batch.key(row).treatment in (LABEL, CODE) and is_free_text(text):
+        if self._batch.key(row).treatment == LABEL and is_free_text(text):
             return ""
-        return text[1:-1] if text.startswith('"') and text.endswith('"') else text
+        return text[1:-1] if len(text) > 1 and ord(text[0]) == _QUOTE and text.endswith('"') else text
 
     def operation(self) -> str:
-        """The conventional operation, or the record's own if it wrote `gen_ai.operation.name`."""
-        row = self.row(facts.OPERATION)
-        if row < 0:
-            return ""
-        text = self.text(facts.OPERATION)
-        known = _OPERATIONS.get(self._batch.key(row).name)
-        return text if known is None else known.get(text, "")
+        """The conventional operation if any dialect gives one, else the record's own word, if any."""
+        own = self.text(facts.OPERATION)
+        if not (self.has(facts.SPAN_KIND) or self.has(facts.MCP_METHOD)) or own in OPERATIONS:
+            return own
+        if self.text(facts.MCP_METHOD) == TOOLS_CALL:
+            return "execute_tool"
+        known = _OPERATIONS.get(self.dialect())
+        return own if known is None else known.get(self.text(facts.SPAN_KIND), own)
+
+    def dialect(self) -> str:
+        """The key under which a dialect gives the span's kind, if one does."""
+        return self._batch.key(self._rows[facts.SPAN_KIND]).name if self.has(facts.SPAN_KIND) else ""
+
+    def entity(self, span: Node) -> str:
+        """The name of a dialect's agent or tool span that has no key for just that."""
+        if self.dialect() in _NAMED_BY_SPAN and not is_free_text(span.name):
+            return span.name
+        return self.text(facts.ENTITY)
 
     def kind(self) -> str:
         """`model`, `tool`, `retrieval`, or empty for any other span."""

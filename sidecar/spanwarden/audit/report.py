@@ -1,0 +1,146 @@
+"""The result of auditing one trace."""
+
+from dataclasses import dataclass
+from typing import final
+
+from mypy_extensions import i64, mypyc_attr
+
+from spanwarden.audit import traits
+from spanwarden.audit.earlier import Earlier
+from spanwarden.audit.findings import Finding
+from spanwarden.audit.outcomes import OK, Run, find_runs, first_genai_span, loose_outcome, worse
+from spanwarden.audit.profiles import ADVICE, CONFORMANT, INCOMPLETE, OFF, REASONS, VIOLATION
+from spanwarden.audit.severities import Severities
+from spanwarden.audit.trace import Trace
+
+
+@dataclass(frozen=True)
+class Totals:
+    """A trace in numbers. A call that several spans record counts once, and so do its tokens."""
+
+    start: int
+    """Unix time in nanoseconds, like `end`."""
+    end: int
+    agents: tuple[str, ...]
+    input_tokens: int
+    output_tokens: int
+    model_calls: int
+    model_call_errors: int
+    tool_calls: int
+    tool_call_errors: int
+
+    @property
+    def duration(self) -> float:
+        """In seconds."""
+        return (self.end - self.start) / 1e9
+
+
+@final
+@mypyc_attr(acyclic=True)
+class Report:
+    def __init__(self, trace: Trace, earlier: Earlier, closed_by: str) -> None:
+        self.trace = trace
+        self.closed_by = closed_by
+        self.first = not earlier.audited
+        """False for a continuation: the trace has been counted already."""
+        self.runs: list[Run] = find_runs(trace, earlier)
+        self.findings: list[Finding] = []
+        """In the order of the rules."""
+        self.counted: list[Finding] = []
+        """The first finding of each reason that has not been counted for this trace yet."""
+        self.violations: i64 = earlier.violations
+        self.advice: i64 = earlier.advice
+        self._first_violated: i64 = len(REASONS)
+
+    def add(self, findings: list[Finding], severities: Severities) -> None:
+        for finding in findings:
+            reason = finding.fault.reason
+            severity = severities.of(reason, finding.span.label.origin.service)
+            if severity == OFF:
+                continue
+            finding.severity = severity
+            self.findings.append(finding)
+            number: i64 = reason.number
+            bit = i64(1) << number
+            if severity == VIOLATION:
+                self._first_violated = min(self._first_violated, number)
+                if not self.violations & bit:
+                    self.violations |= bit
+                    self.counted.append(finding)
+            elif severity == ADVICE and not self.advice & bit:
+                self.advice |= bit
+                self.counted.append(finding)
+
+    @property
+    def violated(self) -> bool:
+        return self._first_violated < len(REASONS)
+
+    @property
+    def verdict(self) -> str:
+        if self.violated:
+            return REASONS[self._first_violated].rule
+        return INCOMPLETE if self.trace.gap else CONFORMANT
+
+    @property
+    def trace_id(self) -> str:
+        return self.trace.trace_id.hex()
+
+    @property
+    def conversation_id(self) -> str | None:
+        return self.trace.conversation or None
+
+    @property
+    def service(self) -> str:
+        """The service of the outermost GenAI span."""
+        return first_genai_span(self.trace).service
+
+    @property
+    def outcome(self) -> str:
+        if not self.runs:
+            return loose_outcome(self.trace)
+        outcome = OK
+        for run in self.runs:
+            outcome = worse(outcome, run.outcome)
+        return outcome
+
+    def totals(self) -> Totals:
+        spans = self.trace.spans
+        models = [call.top for call in self.trace.calls if call.has(traits.MODEL)]
+        tools = [call.top for call in self.trace.calls if call.has(traits.TOOL)]
+        input_tokens, output_tokens = _tokens(self.trace)
+        return Totals(
+            start=min([span.start for span in spans]),
+            end=max([max(span.start, span.end) for span in spans]),
+            agents=tuple({span.label.agent: None for span in spans if span.has(traits.HAS_AGENT)}),
+            input_tokens=input_tokens,
+            output_tokens=output_tokens,
+            model_calls=len(models),
+            model_call_errors=len([span for span in models if span.failed]),
+            tool_calls=len(tools),
+            tool_call_errors=len([span for span in tools if span.failed]),
+        )
+
+
+def _tokens(trace: Trace) -> tuple[int, int]:
+    """A span's own usage counts only where nothing beneath it has any: else it repeats theirs."""
+    # The last entry, at NOWHERE, collects the roots.
+    inputs = [0] * (len(trace.spans) + 1)
+    outputs = list(inputs)
+    apart_inputs = apart_outputs = 0
+    for at in range(len(trace.spans) - 1, -1, -1):
+        span = trace.spans[at]
+        used_in = inputs[at] or int(span.input_tokens)
+        used_out = outputs[at] or int(span.output_tokens)
+        if span.has(traits.CALL) and trace.calls[span.call].top is span and _runs_inside_model(trace, at):
+            apart_inputs += used_in
+            apart_outputs += used_out
+        else:
+            inputs[span.parent] += used_in
+            outputs[span.parent] += used_out
+    return inputs[-1] + apart_inputs, outputs[-1] + apart_outputs
+
+
+def _runs_inside_model(trace: Trace, at: int) -> bool:
+    """Whether the span starts a call of its own beneath a model call, whose usage does not include it."""
+    inside = trace.calls[trace.spans[at].call].inside
+    return inside >= 0 and trace.calls[inside].has(traits.MODEL)

@@ -1,0 +1,1 @@
+"""One file for each rule. Its docstring is the page that `spanwarden rules` shows."""

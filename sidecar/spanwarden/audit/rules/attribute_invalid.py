@@ -1,0 +1,71 @@
+"""A call lacks a required attribute, has one of the wrong type, or has one that does not belong.
+
+Cost is worked out from the provider, the model and integer token counts. A provider on a tool span makes some
+backends count the tool as a call to that provider.
+
+Bad:
+
+    chat            gen_ai.usage.input_tokens="120"
+    execute_tool    gen_ai.provider.name=openai
+
+Good:
+
+    chat gpt-4o            gen_ai.provider.name=openai  gen_ai.request.model=gpt-4o
+    execute_tool refund    gen_ai.tool.name=refund
+"""
+
+from typing import Final
+
+from spanwarden.audit import profiles, traits
+from spanwarden.audit.findings import Fault, Finding
+from spanwarden.audit.trace import Trace
+
+_NO_PROVIDER: Final = Fault(
+    profiles.NO_PROVIDER,
+    "The model call names no provider.",
+    "Set gen_ai.provider.name to a string such as openai.",
+    missing_attribute=True,
+)
+_NO_MODEL: Final = Fault(
+    profiles.NO_MODEL,
+    "The model call names no model.",
+    "Set gen_ai.request.model to a string when the span starts.",
+    missing_attribute=True,
+)
+_NO_TOOL_NAME: Final = Fault(
+    profiles.NO_TOOL_NAME,
+    "The tool call names no tool.",
+    "Set gen_ai.tool.name to a string.",
+    missing_attribute=True,
+)
+_BAD_TOKENS: Final = Fault(
+    profiles.TOKENS_NOT_INTEGER,
+    "A token count is no integer, or is negative.",
+    "Record gen_ai.usage.input_tokens and gen_ai.usage.output_tokens as integers.",
+)
+_PROVIDER_ON_TOOL: Final = Fault(
+    profiles.PROVIDER_ON_TOOL,
+    "The tool span carries a provider.",
+    "Set gen_ai.provider.name on model calls only.",
+)
+FAULTS: Final = [_NO_PROVIDER, _NO_MODEL, _NO_TOOL_NAME, _BAD_TOKENS, _PROVIDER_ON_TOOL]
+
+
+def check(trace: Trace, found: list[Finding]) -> None:
+    for call in trace.calls:
+        if call.has(traits.ORPHAN | traits.NEAR_EARLIER_CALL):
+            continue
+        if call.has(traits.MODEL):
+            if not call.has(traits.HAS_PROVIDER):
+                found.append(Finding(_NO_PROVIDER, call.top))
+            if not call.has(traits.HAS_MODEL):
+                found.append(Finding(_NO_MODEL, call.top))
+        else:
+            if call.tool == "":
+                found.append(Finding(_NO_TOOL_NAME, call.top))
+            if call.has(traits.OWN_PROVIDER):
+                found.append(Finding(_PROVIDER_ON_TOOL, call.top))
+    if trace.has(traits.BAD_TOKENS):
+        for span in trace.spans:
+            if span.has(traits.BAD_TOKENS):
+                found.append(Finding(_BAD_TOKENS, span))

@@ -1,0 +1,44 @@
+"""Two instrumentations in one process record the same call.
+
+A backend that adds up spans then shows twice the calls, tokens and cost. Spanwarden counts such a call once.
+The client and server spans of an MCP call, and the retries that one library records, are no fault.
+
+Bad:
+
+    chat gpt-4o      scope pydantic-ai
+      chat gpt-4o    scope opentelemetry.instrumentation.openai_v2
+
+Good:
+
+    chat gpt-4o    scope pydantic-ai
+"""
+
+from typing import Final
+
+from spanwarden.audit import profiles, traits
+from spanwarden.audit.facts import Fact
+from spanwarden.audit.findings import Fault, Finding
+from spanwarden.audit.trace import Trace
+
+_TWICE: Final = Fault(
+    profiles.TWO_INSTRUMENTATIONS,
+    "The library {span.label.origin.library} records the call that {other.label.origin.library} has recorded"
+    " as span {other.hex_id}.",
+    "Turn one of the two instrumentations off.",
+)
+FAULTS: Final = [_TWICE]
+
+
+def check(trace: Trace, found: list[Finding]) -> None:
+    for span in trace.spans:
+        if span.has(traits.CALL) and not span.has(traits.MCP | traits.PRESUMED):
+            top = trace.calls[span.call].top
+            if top is not span and _repeats(span, top):
+                found.append(Finding(_TWICE, span, top))
+
+
+def _repeats(span: Fact, top: Fact) -> bool:
+    if span.service != top.service:
+        return False
+    same_usage = span.input_tokens > 0 and span.input_tokens == top.input_tokens
+    return same_usage or span.label.origin.library != top.label.origin.library

@@ -1,0 +1,53 @@
+"""A span failed, but its parent looks healthy.
+
+Whoever reads only the top of the trace sees a success. That is right if something handled the failure: a
+model or tool call succeeded after it, beneath the same agent; it lies beneath a call that succeeded, such as
+a retried HTTP request; or the parent is a PRODUCER span, or is no GenAI record and lies outside any agent.
+Honeycomb wants the parent marked even then. A pause for a person, such as `GraphInterrupt`, is no failure.
+
+Bad:
+
+    invoke_agent router
+      chat gpt-4o    ERROR
+
+Good:
+
+    invoke_agent router    ERROR
+      chat gpt-4o          ERROR
+"""
+
+from typing import Final
+
+from spanwarden.audit import profiles, traits
+from spanwarden.audit.findings import Fault, Finding
+from spanwarden.audit.trace import Trace
+
+_MARK_ANYWAY: Final = "For Honeycomb, set status ERROR on the parent too. The conventions leave it unset."
+_UNHANDLED: Final = Fault(
+    profiles.UNHANDLED,
+    "It failed and nothing handled that, yet its parent {other.label.name} ({other.hex_id}) has not failed.",
+    "Set status ERROR and error.type on the parent when the error passes through it.",
+)
+_HANDLED: Final = Fault(
+    profiles.HANDLED,
+    "It failed and that was handled; its parent {other.label.name} ({other.hex_id}) has not failed.",
+    _MARK_ANYWAY,
+)
+_UNDECIDED: Final = Fault(
+    profiles.HANDLED,
+    "It failed and its parent {other.label.name} ({other.hex_id}) has not. A span that is not here may have"
+    " handled it.",
+    _MARK_ANYWAY,
+)
+FAULTS: Final = [_UNHANDLED, _HANDLED, _UNDECIDED]
+
+
+def check(trace: Trace, found: list[Finding]) -> None:
+    if not trace.has(traits.FAILED):
+        return
+    for span in trace.spans:
+        if span.has(traits.UNHANDLED):
+            found.append(Finding(_UNHANDLED, span, trace.parent_of(span)))
+        elif span.has(traits.HANDLED | traits.UNDECIDED):
+            fault = _HANDLED if span.has(traits.HANDLED) else _UNDECIDED
+            found.append(Finding(fault, span, trace.parent_of(span)))

@@ -1,0 +1,37 @@
+"""A failed GenAI span has no `error.type`, or has free text in it.
+
+Error rates are grouped by `error.type`, so it must be there and must have few values. Free text may also
+quote the prompt; the sidecar forwards it as `_OTHER`.
+
+Bad:
+
+    chat gpt-4o    ERROR
+    chat gpt-4o    ERROR  error.type="Rate limit reached, try again in 20s"
+
+Good:
+
+    chat gpt-4o    ERROR  error.type=RateLimitError
+"""
+
+from typing import Final
+
+from spanwarden.audit import profiles, traits
+from spanwarden.audit.findings import Fault, Finding
+from spanwarden.audit.trace import Trace
+
+_SET_IT: Final = "Set error.type to the exception's class or the provider's error code."
+_MISSING: Final = Fault(
+    profiles.NO_ERROR_TYPE, "It failed, but has no error.type.", _SET_IT, missing_attribute=True
+)
+_FREE_TEXT: Final = Fault(profiles.FREE_TEXT_ERROR_TYPE, "Its error.type is free text.", _SET_IT)
+FAULTS: Final = [_MISSING, _FREE_TEXT]
+
+
+def check(trace: Trace, found: list[Finding]) -> None:
+    if not trace.has(traits.FAILED):
+        return
+    for span in trace.spans:
+        if span.has(traits.FREE_TEXT_ERROR_TYPE):
+            found.append(Finding(_FREE_TEXT, span))
+        elif span.failed and span.has(traits.GENAI) and not trace.shared_traits(span) & traits.HAS_ERROR_TYPE:
+            found.append(Finding(_MISSING, span))

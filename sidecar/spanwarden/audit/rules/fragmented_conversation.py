@@ -1,0 +1,65 @@
+"""One conversation goes by several ids, or by none.
+
+A backend gathers spans into a conversation by `gen_ai.conversation.id`. A span with another id lands in a
+conversation of its own, and a span with none lands nowhere. `session.id` stands in only where a trace has no
+conversation id.
+
+Bad:
+
+    invoke_agent router      gen_ai.conversation.id=conv-1
+      invoke_agent worker    gen_ai.conversation.id=7f3a
+
+Good:
+
+    invoke_agent router      gen_ai.conversation.id=conv-1
+      invoke_agent worker    gen_ai.conversation.id=conv-1
+"""
+
+from typing import Final
+
+from spanwarden.audit import profiles, traits
+from spanwarden.audit.findings import Fault, Finding
+from spanwarden.audit.trace import Trace
+
+_PASS_IT_ON: Final = (
+    "Pass the caller's conversation id on to each sub-agent and model call. Never use a response id or a new"
+    " UUID in its place."
+)
+_OTHER_ID: Final = Fault(
+    profiles.CONFLICTING_IDS,
+    "Its conversation id is {span.conversation}, but the trace's is {detail}.",
+    _PASS_IT_ON,
+)
+_ACROSS_LINK: Final = Fault(
+    profiles.CONFLICTING_IDS,
+    "The span that it links to is in the conversation {span.extra.linked_conversation}, not {detail}.",
+    "Send the conversation id along with the message that starts this agent.",
+)
+ACROSS_INPUT: Final = Fault(
+    profiles.CONFLICTING_IDS,
+    "Its conversation id is {span.conversation}, but the input is one conversation, which began as {detail}.",
+    "Keep one conversation id for all turns.",
+)
+_NO_ID: Final = Fault(
+    profiles.NO_CONVERSATION_ID,
+    "It has no gen_ai.conversation.id.",
+    "Set gen_ai.conversation.id on every GenAI span, for example from baggage in a span processor.",
+    missing_attribute=True,
+)
+FAULTS: Final = [_OTHER_ID, _ACROSS_LINK, ACROSS_INPUT, _NO_ID]
+
+
+def check(trace: Trace, found: list[Finding]) -> None:
+    for span in trace.spans:
+        own = trace.conversation_of(span)
+        if own is not trace.conversation and own != "" and own != trace.conversation:
+            parent = trace.parent_of(span)
+            if parent is None or trace.conversation_of(parent) != own:
+                found.append(Finding(_OTHER_ID, span, None, trace.conversation))
+        if span.has(traits.HAS_LINK) and trace.conversation != "":
+            own = own or trace.conversation
+            if span.extra.linked_conversation not in ("", own):
+                found.append(Finding(_ACROSS_LINK, span, None, own))
+        lacks_id = span.has(traits.GENAI) and not trace.shared_traits(span) & trace.conversation_trait
+        if lacks_id and not trace.is_partial(span):
+            found.append(Finding(_NO_ID, span))

@@ -1,0 +1,77 @@
+"""A span's operation is missing, or is one that no backend knows.
+
+`gen_ai.operation.name` decides whether a span counts as a model call, a tool call or an agent. A call with
+any other value drops out of every total. A span with no operation is taken for a call if it names a tool, or
+a model together with its usage, response or messages, and wraps no such call.
+
+Bad:
+
+    ask gpt-4o    gen_ai.operation.name=ask  gen_ai.request.model=gpt-4o  gen_ai.usage.input_tokens=120
+
+Good:
+
+    chat gpt-4o    gen_ai.operation.name=chat  gen_ai.request.model=gpt-4o  gen_ai.usage.input_tokens=120
+"""
+
+from typing import Final
+
+from spanwarden.audit import profiles, traits
+from spanwarden.audit.facts import Fact
+from spanwarden.audit.findings import Fault, Finding
+from spanwarden.audit.trace import Trace
+
+_NAME_THE_CALL: Final = (
+    "Set gen_ai.operation.name to chat, generate_content, text_completion, embeddings or execute_tool."
+)
+_CALL_WITHOUT: Final = Fault(
+    profiles.UNRECOGNIZED_CALL,
+    "It is a {detail} call with no gen_ai.operation.name.",
+    _NAME_THE_CALL,
+    missing_attribute=True,
+)
+_CALL_UNLISTED: Final = Fault(
+    profiles.UNRECOGNIZED_CALL,
+    "It is a {detail} call, but its operation {span.label.operation} is in no list.",
+    _NAME_THE_CALL,
+)
+_CUSTOM: Final = Fault(
+    profiles.CUSTOM_OPERATION,
+    "Its operation {span.label.operation} is in no list.",
+    "Use a conventional operation if one fits, else leave gen_ai.operation.name off this span.",
+)
+_DIALECT_ONLY: Final = Fault(
+    profiles.CUSTOM_OPERATION,
+    "Only another dialect's attributes say what it is.",
+    "Set gen_ai.operation.name, or switch the library to the GenAI conventions.",
+    missing_attribute=True,
+)
+_NOT_IN_HONEYCOMB: Final = Fault(
+    profiles.NOT_IN_HONEYCOMB,
+    "Its operation {span.label.operation} is in the conventions, but not among Honeycomb's nine.",
+    "For Honeycomb, record this step under one of its nine operations.",
+)
+FAULTS: Final = [_CALL_WITHOUT, _CALL_UNLISTED, _CUSTOM, _DIALECT_ONLY, _NOT_IN_HONEYCOMB]
+
+
+def check(trace: Trace, found: list[Finding]) -> None:
+    for span in trace.spans:
+        if span.has(traits.GENAI) and not span.has(traits.HONEYCOMB_OPERATION):
+            fault = _fault(trace, span)
+            if fault is not None:
+                found.append(Finding(fault, span, None, "model" if span.has(traits.MODEL) else "tool"))
+
+
+def _fault(trace: Trace, span: Fact) -> Fault | None:
+    if span.has(traits.LISTED_OPERATION):
+        return _NOT_IN_HONEYCOMB
+    known = trace.shared_traits(span) & (
+        traits.LISTED_OPERATION if trace.literal else traits.MAPPED_OPERATION
+    )
+    if span.has(traits.CALL) and not known:
+        # Across a gap it may be a mere wrapper, or one call with a span that has the operation.
+        if trace.is_partial(span) or (trace.gap and span.has(traits.PRESUMED)):
+            return None
+        return _CALL_UNLISTED if span.has(traits.OWN_OPERATION) else _CALL_WITHOUT
+    if span.has(traits.OWN_OPERATION):
+        return _CUSTOM
+    return _DIALECT_ONLY if trace.literal and not known else None

@@ -1,0 +1,74 @@
+"""A tool call cannot be matched to the model's request for it.
+
+`gen_ai.tool.call.id` ties an execution to the request in the model's output. Without it, or with one id on
+two calls, parallel calls cannot be told apart. Spans that record one call share their ids, an MCP request id
+serves within its session, and the retry of a failed call may reuse its id.
+
+Bad:
+
+    execute_tool lookup_order
+    execute_tool refund          gen_ai.tool.call.id=call_1
+    execute_tool notify          gen_ai.tool.call.id=call_1
+
+Good:
+
+    execute_tool lookup_order    gen_ai.tool.call.id=call_1
+    execute_tool refund          gen_ai.tool.call.id=call_2
+"""
+
+from typing import Final
+
+from spanwarden.audit import profiles, traits
+from spanwarden.audit.calls import Call
+from spanwarden.audit.findings import Fault, Finding
+from spanwarden.audit.trace import Trace
+
+_SET_IT: Final = "Set gen_ai.tool.call.id to the id that the model gave this call."
+_NO_ID: Final = Fault(
+    profiles.NO_CALL_ID, "Its gen_ai.tool.call.id is missing or empty.", _SET_IT, missing_attribute=True
+)
+_SHARED: Final = Fault(
+    profiles.SHARED_CALL_ID,
+    "Its call id {detail} is also that of a separate call, span {other.hex_id}.",
+    "Take each call's id from the model's request for that call.",
+)
+_NO_ID_IN_DIALECT: Final = Fault(
+    profiles.NO_CALL_ID_IN_DIALECT,
+    "It is a tool call in another dialect, with no call id.",
+    _SET_IT,
+    missing_attribute=True,
+)
+FAULTS: Final = [_NO_ID, _SHARED, _NO_ID_IN_DIALECT]
+
+
+def check(trace: Trace, found: list[Finding]) -> None:
+    if not trace.has(traits.TOOL):
+        return
+    identified = traits.OWN_CALL_ID if trace.literal else traits.HAS_CALL_ID
+    holders: dict[str, Call] = {}
+    for call in trace.calls:
+        if not call.has(traits.TOOL):
+            continue
+        if call.has(identified):
+            key = call.call_id or _request_key(call)
+            previous = holders.get(key)
+            if key != "" and previous is not None and not _may_reuse(call, previous):
+                found.append(Finding(_SHARED, call.top, previous.top, call.call_id or call.request_id))
+            holders[key] = call
+        elif not trace.gap and not call.has(traits.NEAR_EARLIER_CALL):
+            found.append(Finding(_NO_ID if call.has(traits.OWN_OPERATION) else _NO_ID_IN_DIALECT, call.top))
+
+
+def _request_key(call: Call) -> str:
+    """Empty if the session is unknown: each client counts its requests from the start."""
+    return f"{call.mcp_session}\n{call.request_id}" if call.mcp_session != "" else ""
+
+
+def _may_reuse(call: Call, previous: Call) -> bool:
+    if previous.has(traits.FAILED | traits.PAUSED) and call.tool == previous.tool:
+        return True
+    if call.has(traits.ORPHAN) or previous.has(traits.ORPHAN):
+        return call.tool == previous.tool  # the missing span may join them into one call
+    # LangChain hands a tool's metadata, and so its call id, down to the tools that it runs itself.
+    nested = call.top.end <= previous.top.end and call.top.parent != previous.top.parent
+    return nested and not call.has(traits.OWN_CALL_ID) and call.tool != previous.tool

@@ -1,0 +1,105 @@
+"""The tree or the times cannot be what happened.
+
+Durations, critical paths and lanes are all read from the tree. A tool inside a model call adds its time to
+the model's latency, and a call in a trace of its own is missing from its agent's run. A `plan` span around a
+model call is valid, and optional.
+
+Bad:
+
+    invoke_agent router
+      chat gpt-4o
+        execute_tool refund
+
+Good:
+
+    invoke_agent router
+      chat gpt-4o
+      execute_tool refund
+"""
+
+from typing import Final
+
+from spanwarden.audit import profiles, traits
+from spanwarden.audit.calls import Call
+from spanwarden.audit.facts import NOWHERE, Fact
+from spanwarden.audit.findings import Fault, Finding
+from spanwarden.audit.trace import Trace
+
+_CARRY_CONTEXT: Final = "Carry the agent's context into the thread, task or callback that makes the call."
+_CYCLE: Final = Fault(
+    profiles.PARENT_CYCLE,
+    "It is its own ancestor.",
+    "Give every span a new random id, and take its parent from the context that was current before it.",
+)
+_BACKWARDS: Final = Fault(
+    profiles.ENDS_BEFORE_START,
+    "It ends before it starts.",
+    "Take both times from one clock, in nanoseconds since 1970.",
+)
+_INSIDE_MODEL: Final = Fault(
+    profiles.TOOL_INSIDE_MODEL_CALL,
+    "The tool runs inside the model call {other.hex_id}.",
+    "End the model call's span when the response is complete, and start the tool's span beside it.",
+)
+_DETACHED: Final = Fault(
+    profiles.DETACHED_CALL,
+    "The call is the root of a trace, apart from the agent that made it.",
+    _CARRY_CONTEXT,
+)
+BESIDE_AGENT: Final = Fault(
+    profiles.DETACHED_CALL,
+    "The call is the root of a trace, while its conversation's agent {other.hex_id} runs in trace {detail}.",
+    _CARRY_CONTEXT,
+)
+_NOT_CLIENT: Final = Fault(
+    profiles.REMOTE_AGENT_NOT_CLIENT,
+    "It calls an agent in another process, but its kind is not CLIENT.",
+    "Start the span with SpanKind.CLIENT.",
+)
+FAULTS: Final = [_CYCLE, _BACKWARDS, _INSIDE_MODEL, _DETACHED, BESIDE_AGENT, _NOT_CLIENT]
+
+
+def check(trace: Trace, found: list[Finding]) -> None:
+    for span in trace.spans:
+        if span.has(traits.CYCLE):
+            found.append(Finding(_CYCLE, span))
+        if span.has(traits.BACKWARDS):
+            found.append(Finding(_BACKWARDS, span))
+    for call in trace.calls:
+        if call.has(traits.TOOL) and call.inside != NOWHERE and trace.calls[call.inside].has(traits.MODEL):
+            found.append(Finding(_INSIDE_MODEL, call.top, trace.calls[call.inside].top))
+        elif is_detached(call) and not trace.has(traits.AGENT):
+            found.append(Finding(_DETACHED, call.top))
+    if trace.has(traits.AGENT) and trace.has(traits.HAS_ADDRESS | traits.REMOTE_PARENT):
+        _check_remote_agents(trace, found)
+
+
+def is_detached(call: Call) -> bool:
+    """Whether a call with no parent shows that an agent made it, or that a model asked for it."""
+    return call.top.parent_id == 0 and (call.has(traits.HAS_AGENT) or call.call_id != "")
+
+
+def _check_remote_agents(trace: Trace, found: list[Finding]) -> None:
+    """An agent span is a remote call if it has no work in its own service, and shows where the work went."""
+    local: set[int] = set()
+    remote: set[int] = set()
+    for at, span in enumerate(trace.spans):
+        if _claims_to_be_local(span) and span.has(traits.HAS_ADDRESS) and trace.whole:
+            remote.add(at)
+        if span.has(traits.GENAI) and span.enclosing_agent != NOWHERE:
+            agent = trace.spans[span.enclosing_agent]
+            if span.service == agent.service:
+                local.add(span.enclosing_agent)
+            elif (
+                span.has(traits.AGENT)
+                and _claims_to_be_local(agent)
+                and span.label.agent == agent.label.agent
+            ):
+                remote.add(span.enclosing_agent)
+    for at in sorted(remote - local):
+        found.append(Finding(_NOT_CLIENT, trace.spans[at]))
+
+
+def _claims_to_be_local(span: Fact) -> bool:
+    declared = span.has(traits.AGENT) and span.has(traits.LISTED_OPERATION)
+    return declared and not span.has(traits.CLIENT | traits.SERVER)

@@ -1,0 +1,48 @@
+"""A span does not say which agent it belongs to.
+
+Timelines draw one lane for each `gen_ai.agent.name`, and dashboards group by it. The work of an agent with no
+name is shown as "Unknown".
+
+Bad:
+
+    invoke_agent
+      chat gpt-4o    gen_ai.agent.name=""
+
+Good:
+
+    invoke_agent router    gen_ai.agent.name=router
+      chat gpt-4o          gen_ai.agent.name=router
+"""
+
+from typing import Final
+
+from spanwarden.audit import profiles, traits
+from spanwarden.audit.findings import Fault, Finding
+from spanwarden.audit.trace import Trace
+
+_UNNAMED: Final = Fault(
+    profiles.UNNAMED_AGENT,
+    "This invoke_agent span has no gen_ai.agent.name.",
+    "Give the agent a name where it is created.",
+    missing_attribute=True,
+)
+_EMPTY: Final = Fault(
+    profiles.UNNAMED_AGENT, "Its agent name is empty.", "Set gen_ai.agent.name to the agent's name."
+)
+_NO_NAME: Final = Fault(
+    profiles.NO_AGENT_NAME,
+    "It has no gen_ai.agent.name.",
+    "Copy the agent's name onto each of its spans, for example in a span processor.",
+    missing_attribute=True,
+)
+FAULTS: Final = [_UNNAMED, _EMPTY, _NO_NAME]
+
+
+def check(trace: Trace, found: list[Finding]) -> None:
+    named = traits.OWN_AGENT if trace.literal else traits.HAS_AGENT
+    for span in trace.spans:
+        if span.has(traits.EMPTY_AGENT):
+            found.append(Finding(_EMPTY, span))
+        elif span.has(traits.GENAI) and not trace.shared_traits(span) & named and not trace.is_partial(span):
+            declared_agent = span.has(traits.AGENT) and span.has(traits.LISTED_OPERATION)
+            found.append(Finding(_UNNAMED if declared_agent else _NO_NAME, span))
