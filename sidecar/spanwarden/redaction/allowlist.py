@@ -1,44 +1,19 @@
 """Matches allowlist entries against resources, records and keys."""
 
-import re
-from collections.abc import Iterable
 from typing import Final, final
 
 from mypy_extensions import i64
 
 from spanwarden.conventions import facts
-from spanwarden.conventions.catalogue import OWN, key_pattern
+from spanwarden.conventions.catalogue import OWN
 from spanwarden.conventions.classes import ALL, CLASSES, COUNTED_CLASSES, CREDENTIALS
 from spanwarden.conventions.identity import Identity
+from spanwarden.conventions.patterns import Patterns
 from spanwarden.otlp.batch import Batch, Node
 from spanwarden.otlp.keys import Key
 from spanwarden.redaction.policy import Allow
 
 RECORD_CONDITIONS: Final = ("agent", "tool", "record")
-
-# Matches are remembered for this many texts; then the memory starts afresh.
-_MAX_REMEMBERED: Final = 1 << 12
-
-
-@final
-class Patterns:
-    """Texts in which `*` matches anything."""
-
-    def __init__(self, patterns: Iterable[str]) -> None:
-        alternatives = [key_pattern(pattern) for pattern in patterns]
-        self._empty = not alternatives
-        self._pattern = re.compile("|".join(alternatives), re.DOTALL)
-        self._known: dict[str, bool] = {}
-
-    def match(self, text: str) -> bool:
-        if self._empty or not text or len(text) > 1024:
-            return False
-        known = self._known.get(text)
-        if known is None:
-            if len(self._known) >= _MAX_REMEMBERED:
-                self._known.clear()
-            known = self._known[text] = self._pattern.fullmatch(text) is not None
-        return known
 
 
 @final

@@ -10,6 +10,7 @@ from spanwarden.conventions.catalogue import BY_EVENT, BY_OPERATION, CLASS_BY_EV
 from spanwarden.conventions.classes import COUNTED_CLASSES, ERROR_TEXT
 from spanwarden.conventions.identity import Identity
 from spanwarden.conventions.names import OTHER, is_free_text
+from spanwarden.conventions.patterns import Patterns
 from spanwarden.otlp import values
 from spanwarden.otlp.batch import Batch
 from spanwarden.otlp.keys import HAS_MAP, Key, KeyTable
@@ -23,7 +24,7 @@ from spanwarden.otlp.values import (
     read_text,
 )
 from spanwarden.otlp.wire import read_extent, read_varint
-from spanwarden.redaction.allowlist import Entry, Patterns
+from spanwarden.redaction.allowlist import Entry
 from spanwarden.redaction.stacks import keep_frames
 from spanwarden.redaction.statements import mask_statement
 from spanwarden.redaction.tally import Tally

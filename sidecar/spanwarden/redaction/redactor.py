@@ -16,6 +16,7 @@ from spanwarden.conventions.catalogue import (
 from spanwarden.conventions.classes import COUNTED_CLASSES, NAMES
 from spanwarden.conventions.identity import is_genai_record
 from spanwarden.conventions.names import OTHER, is_free_text, is_genai_name
+from spanwarden.conventions.patterns import Patterns
 from spanwarden.otlp.batch import (
     STATUS_CODE_TAG,
     STATUS_ERROR,
@@ -30,7 +31,7 @@ from spanwarden.otlp.patch import Patch
 from spanwarden.otlp.signals import METRICS, TRACES, Signal
 from spanwarden.otlp.values import INT, encode_attribute, encode_value
 from spanwarden.otlp.wire import length_field, read_field, varint_field
-from spanwarden.redaction.allowlist import Entry, Patterns, fitting
+from spanwarden.redaction.allowlist import Entry, fitting
 from spanwarden.redaction.judge import MAX_HARMLESS_NUMBER, Judge
 from spanwarden.redaction.merge import merge_points
 from spanwarden.redaction.policy import Policy
