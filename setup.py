@@ -1,27 +1,84 @@
 """Compiles the hot modules with mypyc. Everything else about the package is in pyproject.toml."""
 
+import os
+import sys
 from pathlib import Path
 
-from mypyc.build import mypycify
-from setuptools import setup
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CCompilerError, ExecError, PlatformError
 
+SOURCE = Path("sidecar")
 HOT_PACKAGES = ("otlp", "conventions", "redaction", "audit")
 # These only call libraries or wait for I/O, so compiling them would gain nothing.
-COLD_MODULES = ("__init__.py", "files.py", "framing.py", "inflate.py", "json_text.py", "messages.py")
-
-hot_modules = sorted(
-    str(path)
-    for package in HOT_PACKAGES
-    for path in Path("sidecar/spanwarden", package).rglob("*.py")
-    if path.name not in COLD_MODULES
+COLD_MODULES = (
+    "__init__.py",
+    "files.py",
+    "framing.py",
+    "inflate.py",
+    "json_text.py",
+    "messages.py",
+    "results.py",
 )
-# The build environment holds none of the run-time libraries, so the strict settings cannot apply here.
-extensions = mypycify(
-    ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent", *hot_modules],
-    group_name="spanwarden.native",
-    debug_level="0",
-)
-for extension in extensions:
-    extension.optional = True  # Without a C compiler the same source runs interpreted.
+# Arithmetic on i64 must wrap. Hidden symbols let the compiler inline one module's functions into another.
+UNIX_FLAGS = ["-fwrapv", "-fvisibility=hidden"]
 
-setup(ext_modules=extensions)
+
+def hot_extensions(target_dir: str) -> list[Extension]:
+    from mypyc.build import mypycify
+
+    modules = sorted(
+        str(path)
+        for package in HOT_PACKAGES
+        for path in (SOURCE / "spanwarden" / package).rglob("*.py")
+        if path.name not in COLD_MODULES
+    )
+    # The build environment holds none of the run-time libraries, so the strict settings cannot apply here.
+    options = [
+        "--config-file=",
+        "--ignore-missing-imports",
+        "--follow-imports=silent",
+        f"--cache-dir={os.devnull}",
+    ]
+    extensions = mypycify(
+        [*options, *modules], group_name="spanwarden.native", debug_level="0", target_dir=target_dir
+    )
+    if os.name == "posix":
+        for extension in extensions:
+            extension.extra_compile_args = [*extension.extra_compile_args, *UNIX_FLAGS]
+    return extensions
+
+
+class BuildHotModules(build_ext):
+    """Compiles all of them or none. It runs mypyc itself, so that metadata and sdists need no compiling."""
+
+    def run(self) -> None:
+        self.extensions = []
+        # A library beside the source would hide every later edit, so editable installs run interpreted.
+        if not (self.editable_mode or self.inplace):
+            self.remove_leftovers(self.compile())
+
+    def compile(self) -> set[Path]:
+        self.distribution.ext_modules = hot_extensions(str(Path(self.build_temp).parent / "mypyc"))
+        builder = build_ext(self.distribution, parallel=os.cpu_count())
+        builder.ensure_finalized()
+        try:
+            builder.run()
+        except (CCompilerError, ExecError, PlatformError) as error:
+            print(f"Spanwarden will run interpreted, as compiling failed: {error}", file=sys.stderr)
+            return set()
+        return set(map(Path, builder.get_outputs()))
+
+    def remove_leftovers(self, built: set[Path]) -> None:
+        """What an earlier or failed build left behind would otherwise go into the wheel."""
+        for path in Path(self.build_lib, "spanwarden").rglob("*"):
+            if (
+                path.is_file()
+                and path not in built
+                and not (SOURCE / path.relative_to(self.build_lib)).exists()
+            ):
+                path.unlink()
+
+
+# The placeholder makes setuptools run build_ext and tag the wheel for this platform.
+setup(ext_modules=[Extension("spanwarden.native__mypyc", [])], cmdclass={"build_ext": BuildHotModules})

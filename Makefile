@@ -1,0 +1,87 @@
+# Each target sets up what it needs, in .venv and build/.
+
+PYTHON ?= python3
+BIN := .venv/bin
+EXTRAS := test,lint
+# Arguments for pytest, as in: make test ARGS="tests/otlp -x"
+ARGS ?=
+FUZZ_SECONDS ?= 60
+FUZZ_TARGETS ?= wire json_encoder files scrubbers
+
+# Folders are listed too, so that deleting a file counts as a change.
+SOURCES := $(shell find sidecar/spanwarden -name __pycache__ -prune -o -print)
+INSTALLED := .venv/installed
+
+MANIFEST := collector-config/builder.yaml
+BUILDER := go.opentelemetry.io/collector/cmd/builder@v0.165.0
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/spanwarden
+COLLECTOR := $(CACHE)/otelcol-$(firstword $(shell cksum < $(MANIFEST)))
+NODE_SDK := tests/sdks/node
+
+.PHONY: demo install test test-interpreted lint format fuzz collector test-tools clean
+
+demo: install
+	@$(BIN)/spanwarden demo
+
+# A compiled copy of the source, made again whenever the source changes.
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml setup.py $(SOURCES) | $(BIN)/pip
+	@echo "Installing Spanwarden into .venv; compiling takes a minute or two."
+	$(BIN)/pip install --quiet --disable-pip-version-check ".[$(EXTRAS)]"
+	@touch $@
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+test: install test-tools
+	$(BIN)/pytest -rsfE $(ARGS)
+
+# Runs the source as it stands, with no compiling after an edit.
+test-interpreted: test-tools | $(BIN)/pytest
+	PYTHONPATH="$(CURDIR)/sidecar" $(BIN)/pytest -rsfE $(ARGS)
+
+$(BIN)/pytest:
+	$(MAKE) install
+
+lint: | $(BIN)/pytest
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	PYTHONPATH=sidecar $(BIN)/lint-imports --no-cache
+
+format: | $(BIN)/pytest
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+# Atheris needs bytecode to follow, so it fuzzes the source. The compiled build then replays what it kept.
+fuzz: install
+	$(BIN)/pip install --quiet --disable-pip-version-check atheris
+	for target in $(FUZZ_TARGETS); do \
+	  PYTHONPATH=sidecar $(BIN)/python -m tests.fuzz run $$target $(FUZZ_SECONDS) && \
+	  $(BIN)/python -m tests.fuzz replay $$target || exit; \
+	done
+
+# The tests that need one of these are skipped without it, and say why.
+test-tools:
+	@if command -v go > /dev/null; then $(MAKE) --no-print-directory collector; fi || true
+	@if command -v npm > /dev/null; then $(MAKE) --no-print-directory -s $(NODE_SDK)/node_modules; fi || true
+
+collector: $(COLLECTOR)
+	@mkdir -p build
+	@ln -sf "$(COLLECTOR)" build/otelcol
+
+$(COLLECTOR):
+	@command -v go > /dev/null || { echo "Building the Collector needs Go: https://go.dev/dl/" >&2; exit 1; }
+	@echo "Building the Collector once, into $(CACHE); this takes a few minutes."
+	@mkdir -p build "$(CACHE)"
+	go run $(BUILDER) --config $(MANIFEST)
+	@mv build/collector/otelcol "$@.partial"
+	@mv "$@.partial" "$@"
+
+$(NODE_SDK)/node_modules: $(NODE_SDK)/package-lock.json
+	cd $(NODE_SDK) && npm ci --ignore-scripts --no-audit --no-fund
+	@touch $@
+
+clean:
+	rm -rf .venv build dist sidecar/*.egg-info $(NODE_SDK)/node_modules
