@@ -51,7 +51,7 @@ def test_statements(system, statement, masked):
     [
         (
             '  + Exception Group Traceback:\n  |   File "a.py", line 1, in <module>\r\n  |     f("secret")',
-            '  |   File "a.py", line 1, in <module>',
+            '  File "a.py", line 1, in <module>',
         ),
         (
             "Error: secret\n  at 10:30:45\n  at my secret (shop)\n"

@@ -51,6 +51,7 @@ class _Walk:
     def __init__(self, data: bytes, table: KeyTable) -> None:
         self.data = data
         self.table = table
+        self.body_key = table.named(BODY_KEY)
         self.keys: list[Key] = []
         self.fields = vec[i64]()
         self.values = vec[i64]()
@@ -149,7 +150,7 @@ class _Walk:
         elif role == roles.BODY:
             node.body = len(self.keys)
             node.traits |= self.value(start, end, False, 0)
-            self.add_row(self.table.named(BODY_KEY), field, end, start, end)
+            self.add_row(self.body_key, field, end, start, end)
         elif role == roles.PACKED_WORDS:
             _require((end - start) & 7 == 0)
         else:

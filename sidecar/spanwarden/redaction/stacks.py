@@ -3,39 +3,43 @@
 import re
 from typing import Final
 
-# No frame is longer than this, and it bounds the work that the patterns do on one line.
-_MAX_LINE: Final = 1024
-
 _FUNCTION: Final = r"[\w$.<>/@#|+`\[\],*-]++"
-_SCRIPT: Final = r"(?:node:|[^\s?./\\]*+[./\\])[^\s?]*:\d+:\d+"
-_FRAMES: Final = (
-    # Python, also inside an exception group
-    r'([ |]+File "[^"]+", line \d+, in [\w<>.]+)$',
-    # JavaScript
-    rf"(\s+at (?:async |new )?{_FUNCTION}(?: \[as [\w$]+\])? \((?:{_SCRIPT}|<anonymous>|native)\))",
-    rf"(\s+at (?:async )?{_SCRIPT})$",
-    # Java
-    rf"(\s+at {_FUNCTION}\((?:[\w$-]+\.\w+(?::\d+)?|Native Method|Unknown Source)\))",
-    # .NET, without the parameter list
-    rf"(\s+at \w+\.{_FUNCTION}\()[\w .,`\[\]&<>*]*+(\)(?: in \S+:line \d+)?)$",
-    # Go: a function, without its arguments, and the line after it
-    r"([\w/-]+\.(?:[\w./-]|\(\*\w+\)|\[\.\.\.\])++\()(?:0x[0-9a-f]+|[ ,.?_{}])*+(\))$",
-    r"(\t\S+\.go:\d+)(?: \+0x[0-9a-f]+)?$",
-    # Ruby
-    r"(\s*+(?:from )?\S+\.rb:\d+:in [`'][\w#.:?!<>() ]{1,128}')",
-    # PHP, without the arguments
-    r"(#\d+ \S+\.php\(\d+\): [\w\\:>{}-]+)",
-)
-_frame: Final = re.compile("|".join(_FRAMES))
+_SCRIPT: Final = r"(?:node:|[^\s?./\\]*+[./\\])[^\s?]*:\d++:\d++"
+_AT: Final = r"[ \t]++at "
+_END: Final = r"(?=\r?\n)"
+
+# For each language, a text that its stack traces hold, and the patterns of its frames. The groups stay.
+_FRAMES: Final = {
+    "Python": ('File "', rf'(  File "[^"\n]++", line \d++, in [\w<>.]++){_END}'),
+    "JavaScript": (
+        "at ",
+        rf"\n({_AT}(?:async |new )?(?:{_FUNCTION}(?: \[as [\w$]++\])? \((?:{_SCRIPT}|<anonymous>|native)\)"
+        rf"|{_SCRIPT}{_END}))",
+    ),
+    "Java": ("at ", rf"\n({_AT}{_FUNCTION}\((?:[\w$-]++\.\w++(?::\d++)?|Native Method|Unknown Source)\))"),
+    ".NET": ("at ", rf"\n({_AT}\w++\.{_FUNCTION}\()[\w .,`\[\]&<>*]*+(\)(?: in \S+:line \d++)?){_END}"),
+    "Go": (
+        ".go:",
+        r"\n([\w/-]++\.(?:[\w./-]|\(\*\w++\)|\[\.\.\.\])++\()(?:0x[0-9a-f]++|[ ,.?_{}])*+(\)\n\t\S+\.go:\d++)",
+    ),
+    "Ruby": (".rb:", r"\n([ \t]*+(?:from )?\S+\.rb:\d++:in [`'][\w#.:?!<>() ]{1,128}')"),
+    "PHP": (".php(", r"\n(#\d++ \S+\.php\(\d++\): [\w\\:>{}-]++)"),
+}
+_LANGUAGES: Final = [(hint, re.compile(pattern, re.ASCII)) for hint, pattern in _FRAMES.values()]
 
 
 def keep_frames(stack: str, message: str) -> str:
-    """`message` is the exception's text. A traceback that someone pasted into it is no part of the stack."""
-    if "\n" in message.strip():
+    """`message` is the exception's text. A stack trace that someone pasted into it is no part of the stack."""
+    if "\n" in message and _frames(message):
         stack = stack.replace(message, "\n")
-    frames: list[str] = []
-    for line in stack.split("\n"):
-        frame = _frame.match(line.rstrip()) if len(line) <= _MAX_LINE else None
-        if frame is not None:
-            frames.append("".join([part for part in frame.groups() if part]))
-    return "\n".join(frames)
+    return "\n".join(_frames(stack))
+
+
+def _frames(stack: str) -> list[str]:
+    lines = f"\n{stack}\n"
+    for hint, pattern in _LANGUAGES:
+        if hint in lines:
+            frames = [found if isinstance(found, str) else "".join(found) for found in pattern.findall(lines)]
+            if frames:
+                return frames
+    return []
