@@ -11,6 +11,7 @@ import yaml
 from spanwarden.config.errors import ConfigError
 
 _VARIABLE = re.compile(r"\$\$(?=\{)|\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+_ALIAS_OR_TAG = re.compile(r"(undefined alias|undefined tag handle|for the tag) .*")
 
 
 class _Loader(yaml.SafeLoader):
@@ -74,6 +75,7 @@ class Document:
             # PyYAML's own message quotes the line, which may hold a secret.
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             problem = ", ".join(part for part in (error.context, error.problem) if part)
+            problem = _ALIAS_OR_TAG.sub(r"\1; put a value that starts with * or ! in quotes", problem)
             raise ConfigError(f"{path}:{line}: {problem}") from None
         except (yaml.YAMLError, ValueError, RecursionError):
             raise ConfigError(f"{path}: the config file is not YAML text in UTF-8 or UTF-16") from None

@@ -21,7 +21,7 @@ class Config(Section):
         "such as `~/.local/share/spanwarden`.",
     )
     shutdown_grace: Duration = setting(
-        "20s", "How long a stopping server may take. Keep it below the time after which it is killed."
+        "8s", "How long a stopping server may take. Keep it below the time after which it is killed."
     )
     listen: Listen = setting({}, "The addresses to listen on. Port 0 takes any free port.")
     receive: Receive = setting({}, "Who may send, and how much.")

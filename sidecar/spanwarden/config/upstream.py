@@ -28,6 +28,8 @@ def _check_endpoint(endpoint: str) -> str:
 
 def _parse_headers(given: Any) -> Any:
     """Text is in the form of OTEL_EXPORTER_OTLP_HEADERS: `name=value,name=value`, percent-encoded."""
+    if isinstance(given, dict) and None in given.values():
+        raise ValueError("a header has no value; put a space after its colon")
     if not isinstance(given, str):
         return given
     pairs = [pair.partition("=") for pair in given.split(",") if pair.strip()]

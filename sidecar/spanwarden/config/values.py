@@ -41,6 +41,9 @@ class Section(BaseModel):
         if not isinstance(given, dict):
             return given
         for key in given:
+            name, colon, _ = str(key).partition(":")
+            if colon:
+                raise InvalidAt(name, "put a space after the colon")
             if key not in cls.model_fields:
                 raise InvalidAt(str(key), unknown("key", str(key), cls.model_fields))
         # A key with nothing after it, as when its entries are commented out, has its default.
