@@ -1,0 +1,97 @@
+"""Every metric, once. docs/metrics.md is generated from this table."""
+
+from spanwarden.metrics.families import Family, LabelValues
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.families: list[Family] = []
+        self.services = LabelValues()
+        self.agents = LabelValues()
+        self.tools = LabelValues()
+        counter, gauge = self._counter, self._gauge
+
+        self.violations = counter(
+            "violations", "Violations, once per trace and reason.", "rule", "reason", "service"
+        )
+        self.advice = counter(
+            "advice", "Findings that are only advice, once per trace and reason.", "rule", "reason", "service"
+        )
+        self.traces = counter("traces", "Audited traces.", "verdict", "service")
+        self.agent_runs = counter(
+            "agent_runs", "Agent runs: `ok`, `recovered` or `failed`.", "outcome", "service", "agent"
+        )
+        self.tool_failures = counter(
+            "tool_failures",
+            "Tool results that mean failure, on spans that have not failed.",
+            "service",
+            "tool",
+        )
+        self.traces_closed = counter(
+            "traces_closed", "Why traces were closed: `settled`, `idle`, `memory` or `shutdown`.", "reason"
+        )
+        self.spans_skipped = counter(
+            "spans_skipped", "Spans forwarded but not audited: `resent`, `no_ids` or `overflow`.", "reason"
+        )
+        self.traces_forgotten = counter(
+            "traces_forgotten", "Closed traces no longer remembered. A later span of one starts a new trace."
+        )
+        self.open_traces = gauge("open_traces", "Traces that await their verdict.")
+        self.open_spans = gauge("open_spans", "Spans held for those traces.")
+
+        self.redactions = counter("redactions", "Values removed, masked or withheld.", "class", "service")
+        self.allow_uses = counter(
+            "allow_uses", "Values that each entry of `redaction.allow` let through, from entry 0.", "entry"
+        )
+
+        self.records = counter(
+            "records",
+            "Spans, log records and data points: `forwarded` (the upstream took them, at once or from the "
+            "spool), `spooled`, `written` (to files), `refused` (the sender was told to retry), `rejected` "
+            "(the upstream refused them for good) or `lost` (damaged in the spool).",
+            "signal",
+            "outcome",
+        )
+        self.requests_refused = counter(
+            "requests_refused", "Requests that were not acknowledged, by the reason given.", "reason"
+        )
+        self.in_flight = gauge("in_flight_bytes", "Bytes set aside for requests in progress.")
+        self.upstream_failures = counter(
+            "upstream_failures",
+            "Requests that the upstream did not take: `upstream_unavailable`, `upstream_throttled`, "
+            "`upstream_misconfigured`, `upstream_too_large` or `upstream_rejected`.",
+            "signal",
+            "reason",
+        )
+        self.upstream_configured = gauge(
+            "upstream_configured", "1 if there is an upstream, 0 if telemetry goes to files."
+        )
+        self.spool_bytes = gauge("spool_bytes", "Bytes that wait in the spool.", "signal")
+        self.spool_records = gauge("spool_records", "Records that wait in the spool.", "signal")
+        self.spool_capacity = gauge("spool_capacity_bytes", "The cap on the spool's bytes.", "signal")
+        self.spool_age = gauge(
+            "spool_oldest_seconds", "How long the oldest spooled request has waited.", "signal"
+        )
+        self.spool_damaged = counter("spool_damaged", "Times that a spool file was found damaged.", "signal")
+
+        self.reloads = counter("config_reloads", "Reloads of the configuration: `ok` or `failed`.", "result")
+        self.reload_ok = gauge(
+            "config_last_reload_successful", "0 while a bad file leaves an older configuration in force."
+        )
+        self.restart_needed = gauge(
+            "config_restart_needed", "1 if the file has a change that only a restart applies."
+        )
+        self.faults = counter("internal_errors", "Unexpected errors. Each is a bug in Spanwarden.")
+        self.build = gauge(
+            "build_info", "Always 1. `build` is `compiled` or `interpreted`.", "version", "build"
+        )
+
+    def _counter(self, name: str, description: str, *labels: str) -> Family:
+        return self._add(Family(f"spanwarden_{name}_total", "counter", description, labels))
+
+    def _gauge(self, name: str, description: str, *labels: str) -> Family:
+        return self._add(Family(f"spanwarden_{name}", "gauge", description, labels))
+
+    def _add(self, family: Family) -> Family:
+        self.families.append(family)
+        return family

@@ -1,0 +1,1 @@
+"""What every store in the data directory shares: private files, the lock, SQLite and group commits."""

@@ -1,0 +1,58 @@
+"""Folders and files that only their owner can read, and the lock on the data directory."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from spanwarden.errors import UserError
+
+
+def make_folder(path: Path) -> None:
+    if not path.is_dir():
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        sync_folder(path.parent)
+
+
+def open_private(path: Path | str, flags: int) -> int:
+    """An `opener` for `open`."""
+    return os.open(path, flags, 0o600)
+
+
+def make_file(path: Path) -> None:
+    """Creates an empty file, if there is none, whose name survives a power cut."""
+    if not path.exists():
+        make_folder(path.parent)
+        os.close(open_private(path, os.O_WRONLY | os.O_CREAT))
+        sync_folder(path.parent)
+
+
+def sync_folder(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def serving_lock(folder: Path) -> Iterator[None]:
+    """Keeps a second server out. Commands do not take it, and the kernel frees it when the process dies."""
+    try:
+        make_folder(folder)
+        descriptor = open_private(folder / "lock", os.O_RDWR | os.O_CREAT)
+    except OSError as error:
+        raise UserError(
+            f"cannot use the data directory {folder}: {error.strerror}; choose another with --data-dir"
+        ) from None
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(
+                f"another server is using the data directory {folder}; give each its own with --data-dir"
+            ) from None
+        yield
+    finally:
+        os.close(descriptor)
