@@ -1,0 +1,100 @@
+"""Delivery to OTLP/JSON files, for a server with no upstream."""
+
+import os
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from spanwarden.config import Config
+from spanwarden.forward.client import Connection
+from spanwarden.forward.outcomes import STORAGE_FAILED, STORAGE_FULL, Refusal, Rejected
+from spanwarden.metrics import Metrics
+from spanwarden.otlp.signals import SIGNALS, Signal
+from spanwarden.otlp.to_json import to_json
+from spanwarden.storage.folder import make_file, open_private
+from spanwarden.storage.worker import GroupCommit, Worker
+
+# Small enough to open in an editor, and to move away one at a time.
+_FILE_SIZE = 64 << 20
+
+
+class Files:
+    def __init__(self, config: Config, metrics: Metrics) -> None:
+        self.folder = config.data_path / "files"
+        self._metrics = metrics
+        self._worker = Worker("files")
+        self._series = {
+            signal: _Series(self.folder, signal, config.files.max_size) for signal in SIGNALS.values()
+        }
+        self._commits = {
+            signal: GroupCommit(self._worker, series.append) for signal, series in self._series.items()
+        }
+
+    async def start(self) -> None:
+        pass
+
+    async def deliver(
+        self, signal: Signal, data: bytes, count: int, time_left: float | None = None
+    ) -> Rejected | None:
+        try:
+            await self._commits[signal].add(to_json(signal, data))
+        except Refusal:
+            self._metrics.records.add((signal.name, "refused"), count)
+            raise
+        self._metrics.records.add((signal.name, "written"), count)
+        return None
+
+    def configure(self, config: Config, connection: Connection) -> None:
+        for series in self._series.values():
+            series.max_size = config.files.max_size
+
+    async def flush(self) -> None:
+        pass
+
+    async def close(self) -> None:
+        self._worker.close()
+
+
+class _Series:
+    """One signal's files. Each run starts a new one, so that no line follows one that a crash cut short."""
+
+    def __init__(self, folder: Path, signal: Signal, max_size: int) -> None:
+        self.max_size = max_size
+        self._folder = folder
+        self._suffix = f"-{signal.name}.jsonl"
+        self._path: Path | None = None
+        self._size: int | None = None
+
+    def append(self, lines: list[bytes]) -> None:
+        data = b"\n".join([*lines, b""])
+        try:
+            # The user may have moved files away since they were last measured.
+            if self._size is None or self._size + len(data) > self.max_size:
+                self._size = sum(path.stat().st_size for path in self._folder.glob(f"*{self._suffix}"))
+            if self._size + len(data) > self.max_size:
+                raise Refusal(
+                    STORAGE_FULL,
+                    f"the files in {self._folder} are at their cap (files.max_size); move some away",
+                )
+            self._write(data)
+            self._size += len(data)
+        except OSError as error:
+            raise Refusal(STORAGE_FAILED, f"cannot write to {self._folder}: {error.strerror}") from None
+
+    def _write(self, data: bytes) -> None:
+        path = self._path or self._folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}{self._suffix}"
+        self._path = None
+        make_file(path)
+        before = path.stat().st_size
+        try:
+            with open(path, "ab", opener=open_private) as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError:
+            with suppress(OSError):
+                os.truncate(path, before)
+                self._path = path
+            raise
+        if before + len(data) < _FILE_SIZE:
+            self._path = path
