@@ -5,6 +5,8 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.collector import start_collector  # noqa: E402, F401
+from tests.support.sidecar import start_sidecar  # noqa: E402, F401
+from tests.support.sink import sink, start_sink  # noqa: E402, F401
 
 
 @pytest.fixture(autouse=True)

@@ -1,0 +1,78 @@
+"""The one export path behind both transports: index, audit, redact, deliver."""
+
+import asyncio
+import time
+
+from spanwarden.audit.assembly import Assembler
+from spanwarden.audit.report import Report
+from spanwarden.config import Config
+from spanwarden.forward.destination import Destination
+from spanwarden.forward.outcomes import Rejected
+from spanwarden.metrics import Metrics
+from spanwarden.otlp.batch import Batch, Node, Section
+from spanwarden.otlp.signals import METRICS, Signal
+from spanwarden.redaction.redactor import Redactor
+from spanwarden.reporting import AuditReporter, RedactionReporter
+
+# Spans judged between two turns of the event loop: a few milliseconds of work.
+_SLICE = 1000
+
+
+class Pipeline:
+    def __init__(self, config: Config, destination: Destination, metrics: Metrics) -> None:
+        settings = config.audit.settings()
+        self._destination = destination
+        self._redactor = Redactor(config.redaction.policy())
+        self._assembler = Assembler(settings, self._passes)
+        self._redactions = RedactionReporter(self._redactor.tally, metrics)
+        self._verdicts = AuditReporter(self._assembler, metrics)
+
+    def configure(self, config: Config) -> None:
+        """Open traces stay open, and are judged by the new settings."""
+        policy, settings = config.redaction.policy(), config.audit.settings()
+        if policy != self._redactor.policy:
+            self._redactor = Redactor(policy, self._redactor.tally)
+            self._redactions.tally = self._redactor.tally
+        self._assembler.configure(settings)
+        self._verdicts.start_new_series()
+
+    async def export(self, signal: Signal, data: bytes, time_left: float | None = None) -> Rejected | None:
+        """To return is to acknowledge: the upstream has the clean request, or it is synced to disk.
+
+        Raises MalformedError or Refusal otherwise. No verdict is waited for.
+        """
+        clean, count = self._clean(signal, data)
+        if not count:
+            return None
+        return await self._destination.deliver(signal, clean, count, time_left)
+
+    def _clean(self, signal: Signal, data: bytes) -> tuple[bytes, int]:
+        """The index is larger than the request, and ends here rather than wait for the upstream."""
+        batch = self._redactor.index(signal, data)
+        if signal is not METRICS:
+            self._assembler.add(batch, time.monotonic())
+        return self._redactor.redact(batch, time.time()), batch.count
+
+    def _passes(self, batch: Batch, section: Section, record: Node, row: int) -> bool:
+        return self._redactor.passes(batch, section, record, row, time.time())
+
+    async def tick(self) -> None:
+        """Does what no sender should wait for. Call it a few times a second."""
+        self._announce()
+        while self._assembler.due(now := time.monotonic()):
+            self._report(self._assembler.close_due(now, _SLICE))
+            await asyncio.sleep(0)
+
+    def close(self) -> None:
+        """Judges the open traces as they stand."""
+        self._announce()
+        self._report(self._assembler.close_all())
+
+    def _announce(self) -> None:
+        self._redactions.announce()
+        for service in self._assembler.take_new_services():
+            self._verdicts.welcome(service)
+
+    def _report(self, reports: list[Report]) -> None:
+        for report in reports:
+            self._verdicts.report(report)

@@ -1,0 +1,1 @@
+"""The OTLP listeners, and what stands between a sender and the pipeline."""

@@ -1,0 +1,66 @@
+"""Binds listeners, with one clear line when that fails."""
+
+import logging
+import os
+import socket
+import ssl
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from aiohttp import web
+
+from spanwarden.config.listen import Address
+from spanwarden.errors import UserError
+
+Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+
+# aiohttp logs the bytes of a request that it cannot parse, and those may be content or a token.
+_SILENT = logging.Logger("aiohttp", logging.CRITICAL + 1)
+
+
+def cannot_listen(name: str, address: Address, error: OSError | None) -> UserError:
+    if error is None:
+        cause = "the address is in use or not allowed"
+    else:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else str(error.strerror or error)
+    return UserError(f"cannot listen on {address}: {cause}; choose another address with --{name}")
+
+
+def why_not_bound(address: Address) -> OSError | None:
+    """gRPC does not say why it could not bind."""
+    try:
+        family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+        socket.create_server(address, family=family).close()
+    except OSError as error:
+        return error
+    return None
+
+
+class HttpListener:
+    """Serves HTTP/1 with one handler. `name` is the flag that sets the address."""
+
+    def __init__(
+        self, name: str, handler: Handler, tls: ssl.SSLContext | None = None, **options: Any
+    ) -> None:
+        self._name = name
+        self._tls = tls
+        self._server = web.Server(handler, logger=_SILENT, access_log=None, **options)
+        self._runner = web.ServerRunner(self._server, shutdown_timeout=0.1)
+
+    async def start(self, address: Address) -> Address:
+        """Returns the address with the port that was bound."""
+        await self._runner.setup()
+        site = web.TCPSite(self._runner, address.host, address.port, ssl_context=self._tls, backlog=1024)
+        try:
+            await site.start()
+        except OSError as error:
+            raise cannot_listen(self._name, address, error) from None
+        return Address(*self._runner.addresses[0][:2])
+
+    async def stop(self, grace: float) -> None:
+        """Takes no new request, and gives those in progress `grace` seconds."""
+        for site in self._runner.sites:
+            await site.stop()
+        self._server.pre_shutdown()
+        await self._server.shutdown(max(grace, 0.01))  # To aiohttp, 0 means no limit.
+        await self._runner.cleanup()

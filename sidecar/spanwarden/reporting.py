@@ -1,0 +1,116 @@
+"""Turns what the redactor and the audit found into counters and log lines."""
+
+from collections.abc import Iterator
+
+from spanwarden.audit.assembly import Assembler
+from spanwarden.audit.findings import Finding
+from spanwarden.audit.outcomes import OUTCOMES
+from spanwarden.audit.profiles import ADVICE, CONFORMANT, INCOMPLETE, REASONS, VIOLATION
+from spanwarden.audit.report import Report
+from spanwarden.log import Throttle, log, quoted
+from spanwarden.metrics import Metrics
+from spanwarden.metrics.families import Labels
+from spanwarden.redaction.tally import Tally
+
+
+class AuditReporter:
+    def __init__(self, assembler: Assembler, metrics: Metrics) -> None:
+        self._metrics = metrics
+        self._findings = {VIOLATION: metrics.violations, ADVICE: metrics.advice}
+        self._services: set[str] = set()
+        self._throttle = Throttle()
+        self._assembler = assembler
+        tally = assembler.tally
+        metrics.open_traces.follow(lambda: [((), assembler.open_traces)])
+        metrics.open_spans.follow(lambda: [((), int(assembler.open_spans))])
+        metrics.traces_closed.follow(lambda: [((why,), count) for why, count in tally.closed.items()])
+        metrics.spans_skipped.follow(lambda: [((why,), count) for why, count in tally.skipped.items()])
+        metrics.traces_forgotten.follow(lambda: [((), tally.forgotten)])
+        metrics.tool_failures.follow(
+            lambda: [
+                ((metrics.services.of(service), metrics.tools.of(tool, service)), count)
+                for (service, tool), count in tally.tool_failures.items()
+            ]
+        )
+
+    def start_new_series(self) -> None:
+        """For the reasons that new settings have given another severity."""
+        for service in self._services:
+            self._start_at_zero(service)
+
+    def welcome(self, service: str) -> None:
+        label = self._metrics.services.of(service)
+        if label not in self._services:
+            self._services.add(label)
+            self._start_at_zero(label)
+
+    def _start_at_zero(self, service: str) -> None:
+        """Without this, `increase()` would miss a service's first violation."""
+        verdicts = {CONFORMANT, INCOMPLETE}
+        for reason in REASONS:
+            severity = self._assembler.severities.of(reason, service)
+            if severity in self._findings:
+                self._findings[severity].add((reason.rule, reason.name, service), 0)
+            if severity == VIOLATION:
+                verdicts.add(reason.rule)
+        for verdict in sorted(verdicts):
+            self._metrics.traces.add((verdict, service), 0)
+
+    def report(self, report: Report) -> None:
+        metrics = self._metrics
+        if report.first:
+            metrics.traces.add((report.verdict, metrics.services.of(report.service)))
+        for run in report.runs:
+            service = metrics.services.of(run.service)
+            agent = metrics.agents.of(run.agent, service)
+            if (run.outcome, service, agent) not in metrics.agent_runs.values:
+                for outcome in OUTCOMES:
+                    metrics.agent_runs.add((outcome, service, agent), 0)
+            metrics.agent_runs.add((run.outcome, service, agent))
+        for finding in report.counted:
+            labels = (finding.rule, finding.reason, metrics.services.of(finding.service))
+            self._findings[finding.severity].add(labels)
+            if finding.severity == VIOLATION and self._throttle.allows(labels):
+                _log_violation(report, finding)
+
+
+def _log_violation(report: Report, finding: Finding) -> None:
+    log.warning(
+        "%s (%s) in service %s, trace %s, span %s: %s %s To accept it, add to audit.severity: %s",
+        finding.rule,
+        finding.reason,
+        quoted(finding.service),
+        report.trace_id,
+        finding.span_id,
+        finding.cause,
+        finding.repair,
+        finding.accepted_by,
+    )
+
+
+class RedactionReporter:
+    def __init__(self, tally: Tally, metrics: Metrics) -> None:
+        self._metrics = metrics
+        self.tally = tally
+        self._announced: set[str] = set()
+        metrics.redactions.follow(self._removed)
+        metrics.allow_uses.follow(
+            lambda: [((str(entry),), uses) for entry, uses in enumerate(self.tally.uses)]
+        )
+
+    def announce(self) -> None:
+        """Withholding is never silent. The tally caps the number of keys, and so of these lines."""
+        for removal in self.tally.take_new_removals():
+            if removal.key not in self._announced:
+                self._announced.add(removal.key)
+                log.info(
+                    "withholding %s (%s) from %s; to let it pass: %s",
+                    quoted(removal.key),
+                    removal.content_class,
+                    quoted(removal.library),
+                    removal.kept_by,
+                )
+
+    def _removed(self) -> Iterator[tuple[Labels, float]]:
+        for (content_class, service), count in self.tally.by_class().items():
+            yield (content_class, self._metrics.services.of(service)), count

@@ -1,0 +1,1 @@
+"""The running sidecar: its parts joined, started, reloaded and stopped."""

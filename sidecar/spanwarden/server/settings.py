@@ -1,0 +1,45 @@
+"""A configuration with every file that it names, and what tells when those change."""
+
+from collections.abc import Callable, Iterator
+from operator import attrgetter
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from spanwarden.config import Config
+from spanwarden.forward.client import Connection
+from spanwarden.receive.gate import Gate
+
+# What a running server cannot change, by the name that the user knows.
+_FIXED: dict[str, Callable[[Config], object]] = {
+    "listen": attrgetter("listen"),
+    "data_dir": attrgetter("data_dir"),
+    "receive.max_request_size": attrgetter("receive.max_request_size"),
+    "whether receive.tls is set": lambda config: config.receive.tls is None,
+    "whether receive.tls.client_ca_file is set": lambda c: bool(
+        c.receive.tls and c.receive.tls.client_ca_file
+    ),
+    "whether upstream.endpoint is set": lambda config: config.upstream.endpoint is None,
+}
+
+
+class Settings:
+    """All that can fail happens here, with ConfigError, so that a reload applies wholly or not at all."""
+
+    def __init__(self, config: Config) -> None:
+        config.refuse_loop()
+        self.config = config
+        self.gate = Gate(config.receive)
+        self.connection = Connection(config.upstream)
+
+
+def needing_restart(running: Config, wanted: Config) -> list[str]:
+    return [name for name, read in _FIXED.items() if read(running) != read(wanted)]
+
+
+def named_files(section: BaseModel) -> Iterator[Path]:
+    for name, value in section:
+        if isinstance(value, BaseModel):
+            yield from named_files(value)
+        elif isinstance(value, Path) and name.endswith("_file"):
+            yield value
