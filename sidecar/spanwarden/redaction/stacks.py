@@ -9,7 +9,7 @@ _AT: Final = r"[ \t]++at "
 _END: Final = r"(?=\r?\n)"
 
 # For each language, a text that its stack traces hold, and the patterns of its frames. The groups stay.
-_FRAMES: Final = {
+FRAMES: Final = {
     "Python": ('File "', rf'(  File "[^"\n]++", line \d++, in [\w<>.]++){_END}'),
     "JavaScript": (
         "at ",
@@ -20,16 +20,17 @@ _FRAMES: Final = {
     ".NET": ("at ", rf"\n({_AT}\w++\.{_FUNCTION}\()[\w .,`\[\]&<>*]*+(\)(?: in \S+:line \d++)?){_END}"),
     "Go": (
         ".go:",
-        r"\n([\w/-]++\.(?:[\w./-]|\(\*\w++\)|\[\.\.\.\])++\()(?:0x[0-9a-f]++|[ ,.?_{}])*+(\)\n\t\S+\.go:\d++)",
+        r"\n([\w/-]++\.(?:[\w./-]|\(\*\w++\)|\[\.\.\.\])++\()"
+        r"(?:0x[0-9a-f]++|[ ,.?_{}])*+(\)\n\t\S+\.go:\d++)",
     ),
     "Ruby": (".rb:", r"\n([ \t]*+(?:from )?\S+\.rb:\d++:in [`'][\w#.:?!<>() ]{1,128}')"),
     "PHP": (".php(", r"\n(#\d++ \S+\.php\(\d++\): [\w\\:>{}-]++)"),
 }
-_LANGUAGES: Final = [(hint, re.compile(pattern, re.ASCII)) for hint, pattern in _FRAMES.values()]
+_LANGUAGES: Final = [(hint, re.compile(pattern, re.ASCII)) for hint, pattern in FRAMES.values()]
 
 
 def keep_frames(stack: str, message: str) -> str:
-    """`message` is the exception's text. A stack trace that someone pasted into it is no part of the stack."""
+    """`message` is the exception's text. Frames that someone pasted into it are content."""
     if "\n" in message and _frames(message):
         stack = stack.replace(message, "\n")
     return "\n".join(_frames(stack))

@@ -5,20 +5,20 @@ from typing import Final
 
 MASK: Final = "?"
 
-_KEY_VALUE_STORES: Final = frozenset(("redis", "valkey", "memcached", "etcd"))
+KEY_VALUE_STORES: Final = frozenset(("redis", "valkey", "memcached", "etcd"))
 # In these a double-quoted word is always a name. Elsewhere it may be a string.
-_QUOTED_NAME_SYSTEMS: Final = frozenset(
+QUOTED_NAME_SYSTEMS: Final = frozenset(
     ("postgresql", "cockroachdb", "redshift", "aws.redshift", "oracle", "oracle.db", "cassandra", "trino")
 )
 
-_SQL_START: Final = re.compile(
+SQL_START: Final = re.compile(
     r"(?:[\s(?]|--[^\n]*+|/\*(?:[^*]|\*(?!/))*+\*/)*+"
     r"(?:select|insert|update|delete|with|create|alter|drop|merge|upsert|replace|call|exec|execute|begin"
     r"|commit|rollback|savepoint|release|explain|pragma|truncate|match|unwind|declare|copy|show)\b",
     re.IGNORECASE,
 )
-_DOCUMENT_START: Final = re.compile(r"\s*+(?:[\w.]++[ (]?)?[{\[]")
-_COMMAND: Final = re.compile(r"[A-Za-z_.]{1,32}")
+DOCUMENT_START: Final = re.compile(r"\s*+(?:[\w.]++[ (]?)?[{\[]")
+COMMAND: Final = re.compile(r"[A-Za-z_.]{1,32}")
 
 # Databases disagree on whether a backslash escapes a quote, so from such a quote on nothing is trusted.
 _SINGLE: Final = r"'(?:[^'\\]|\\[^'])*+(?:'|.*)"
@@ -57,13 +57,13 @@ def mask_statement(statement: str, system: str) -> str:
 
 
 def _mask(statement: str, system: str) -> str:
-    if system not in _KEY_VALUE_STORES:
-        if _SQL_START.match(statement):
+    if system not in KEY_VALUE_STORES:
+        if SQL_START.match(statement):
             return _mask_sql(statement, system)
-        if _DOCUMENT_START.match(statement):
+        if DOCUMENT_START.match(statement):
             return _document.sub(_mask_token, statement)
     words = statement.split()
-    command = words[:1] if words and _COMMAND.fullmatch(words[0]) else []
+    command = words[:1] if words and COMMAND.fullmatch(words[0]) else []
     return " ".join(command + [MASK] * (len(words) - len(command)))
 
 
@@ -71,7 +71,7 @@ def _mask_sql(statement: str, system: str) -> str:
     if statement.count("'") % 2:
         # Text was pasted in without escaping, or the statement was cut: the quotes no longer pair up.
         statement = statement[: statement.index("'") + 1]
-    tokens = _sql_with_quoted_names if system in _QUOTED_NAME_SYSTEMS else _sql
+    tokens = _sql_with_quoted_names if system in QUOTED_NAME_SYSTEMS else _sql
     return tokens.sub(_mask_token, statement)
 
 

@@ -5,15 +5,15 @@ from typing import Final
 
 MASK: Final = "REDACTED"
 
-_CREDENTIALS: Final = re.compile(r"^([\w+.:-]{0,64}//)[^/?#]*@")
-_PARAMETER_NAME: Final = re.compile(r"\??(?:[\w.$\[\]-]|%5[BbDd]){1,64}", re.ASCII)
+CREDENTIALS: Final = re.compile(r"^([\w+.:-]{0,64}//)[^/?#]*@")
+PARAMETER_NAME: Final = re.compile(r"\??(?:[\w.$\[\]-]|%5[BbDd]){1,64}", re.ASCII)
 # A user name alone may stay: Azure's storage schemes put the container there.
-_REFERENCE: Final = re.compile(r"[a-z][a-z0-9+.-]{0,31}://(?:[\w.-]+@)?[^\s?#@]{1,2048}")
+REFERENCE: Final = re.compile(r"[a-z][a-z0-9+.-]{0,31}://(?:[\w.-]+@)?[^\s?#@]{1,2048}")
 _URI: Final = re.compile(r"[a-z][a-z0-9+.-]{0,31}://\S{1,4096}")
 
 
 def mask_credentials(url: str) -> str:
-    return _CREDENTIALS.sub(rf"\1{MASK}:{MASK}@", url) if "@" in url else url
+    return CREDENTIALS.sub(rf"\1{MASK}:{MASK}@", url) if "@" in url else url
 
 
 def mask_url(url: str) -> str:
@@ -34,13 +34,13 @@ def mask_query(query: str) -> str:
 def _mask_parameter(parameter: str) -> str:
     name, equals, value = parameter.partition("=")
     # Base64 text with no name ends in "=" too, so an empty value does not vouch for what stands before it.
-    if equals and value.strip("=") and _PARAMETER_NAME.fullmatch(name):
+    if equals and value.strip("=") and PARAMETER_NAME.fullmatch(name):
         return f"{name}={MASK}"
     return MASK if parameter else ""
 
 
 def mask_reference(reference: str) -> str:
     """Empty if the text is no URI."""
-    if _REFERENCE.fullmatch(reference):
+    if REFERENCE.fullmatch(reference):
         return reference
     return mask_url(reference) if _URI.fullmatch(reference) else ""
