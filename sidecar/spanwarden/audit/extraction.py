@@ -4,7 +4,7 @@ from typing import Final, final
 
 from mypy_extensions import i32, i64
 
-from spanwarden.audit import content, status, traits
+from spanwarden.audit import content, results, status, traits
 from spanwarden.audit.content import Passes
 from spanwarden.audit.facts import Fact, Label, LogFact
 from spanwarden.audit.labels import NO_MODEL_CALLS, Labels, Source, bounded
@@ -161,6 +161,8 @@ class Reader:
             return
         span.input_tokens = self._tokens(facts.INPUT_TOKENS, span)
         span.output_tokens = self._tokens(facts.OUTPUT_TOKENS, span)
+        if identity.has(facts.USAGE) and span.input_tokens == 0:
+            _read_usage(results.parse(self._batch.value(identity.row(facts.USAGE))), span)
         if identity.has(facts.AGENT_ID):
             span.own_extra().agent_id = self._id(facts.AGENT_ID)
             span.traits |= traits.HAS_AGENT_ID
@@ -292,6 +294,14 @@ def _traits_of_fields(node: Node) -> i64:
     # An SDK that does not say leaves only the kind to go by.
     answers_a_peer = node.kind in (_SERVER, _CONSUMER) and not node.flags & _KNOWS_IF_REMOTE
     return found | traits.REMOTE_PARENT if node.flags & _IS_REMOTE or answers_a_peer else found
+
+
+def _read_usage(usage: object, span: Fact) -> None:
+    if isinstance(usage, dict):
+        used_in = usage.get("input_tokens") or usage.get("prompt_tokens") or usage.get("input")
+        used_out = usage.get("output_tokens") or usage.get("completion_tokens") or usage.get("output")
+        span.input_tokens = i32(_as_count(used_in))
+        span.output_tokens = i32(_as_count(used_out))
 
 
 def _as_count(value: object) -> i64:

@@ -66,8 +66,9 @@ def loose_outcome(trace: Trace) -> str:
         inside.append(beneath or span.has(traits.GENAI | traits.RECORD))
         if not inside[-1] or not span.has(traits.FAILED):
             continue
-        ended_the_run = not beneath and (last is None or not starts_after(last, span))
-        if ended_the_run or span.has(traits.UNHANDLED):
+        # An outermost span's failure is the run's if nothing succeeded, or if the error left the run.
+        escaped = last is None or not (span.has(traits.HANDLED) or starts_after(last, span))
+        if (escaped and not beneath) or span.has(traits.UNHANDLED):
             return FAILED
         outcome = RECOVERED
     return outcome

@@ -30,6 +30,8 @@ ENTITY: Final = 24
 """The name of the agent or tool, whichever the span is."""
 RESPONSE: Final = 25
 FINISH_REASON: Final = 26
+USAGE: Final = 27
+"""All token counts, as one JSON object."""
 
 FACTS: Final = {
     "operation": OPERATION,
@@ -58,4 +60,5 @@ FACTS: Final = {
     "entity": ENTITY,
     "response": RESPONSE,
     "finish_reason": FINISH_REASON,
+    "usage": USAGE,
 }

@@ -13,6 +13,11 @@ Good:
 
     invoke_agent support      service.name=support
       invoke_agent billing    service.name=billing
+
+Reasons:
+
+- `two_services`: Two services run an agent under one name.
+- `two_instances`: One service does, under two `gen_ai.agent.id` or `service.instance.id` values.
 """
 
 from typing import Final

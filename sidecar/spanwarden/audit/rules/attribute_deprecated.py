@@ -9,6 +9,10 @@ Bad:
 Good:
 
     chat gpt-4o    gen_ai.provider.name=openai  gen_ai.usage.input_tokens=120
+
+Reasons:
+
+- `deprecated_name`: A span has a deprecated key, and lacks its successor.
 """
 
 from typing import Final

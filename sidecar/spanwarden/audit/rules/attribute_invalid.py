@@ -12,6 +12,14 @@ Good:
 
     chat gpt-4o            gen_ai.provider.name=openai  gen_ai.request.model=gpt-4o
     execute_tool refund    gen_ai.tool.name=refund
+
+Reasons:
+
+- `no_provider`: A model call has no provider, or one that is no string.
+- `no_model`: A model call has no model, or one that is no string.
+- `no_tool_name`: A tool call has no tool name, or one that is no string.
+- `tokens_not_integer`: A token count is no integer, or is negative.
+- `provider_on_tool`: A tool span has `gen_ai.provider.name` or `gen_ai.system`.
 """
 
 from typing import Final

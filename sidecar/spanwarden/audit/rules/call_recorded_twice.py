@@ -11,6 +11,10 @@ Bad:
 Good:
 
     chat gpt-4o    scope pydantic-ai
+
+Reasons:
+
+- `two_instrumentations`: Two libraries in one service record one call, or its usage stands twice.
 """
 
 from typing import Final

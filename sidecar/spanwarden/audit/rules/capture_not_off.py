@@ -11,6 +11,10 @@ Bad:
 Good:
 
     chat gpt-4o    gen_ai.input.messages=[{"role": "user", "parts": [{"type": "text"}]}]
+
+Reasons:
+
+- `content_sent`: A span or log record of such a service holds content.
 """
 
 from typing import Final

@@ -14,6 +14,11 @@ Good:
 
     invoke_agent router    ERROR
       chat gpt-4o          ERROR
+
+Reasons:
+
+- `unhandled`: Nothing handled the failure.
+- `handled`: The failure was handled, or a gap hides whether it was.
 """
 
 from typing import Final

@@ -11,6 +11,11 @@ Bad:
 Good:
 
     chat gpt-4o    ERROR  error.type=RateLimitError
+
+Reasons:
+
+- `no_error_type`: A failed GenAI span has no `error.type`.
+- `free_text_error_type`: A GenAI record's `error.type` is free text.
 """
 
 from typing import Final

@@ -13,6 +13,12 @@ Good:
 
     invoke_agent router      gen_ai.conversation.id=conv-1
       invoke_agent worker    gen_ai.conversation.id=conv-1
+
+Reasons:
+
+- `conflicting_ids`: Two conversation ids in one trace, across the only link of an `invoke_agent` span, or in
+  input declared to be one conversation.
+- `no_conversation_id`: A GenAI span has no conversation id.
 """
 
 from typing import Final

@@ -14,6 +14,10 @@ Good, for Honeycomb:
     invoke_agent router      gen_ai.agent.name=router
       invoke_agent worker    gen_ai.agent.name=router
         chat gpt-4o          gen_ai.agent.name=worker
+
+Reasons:
+
+- `callee_name`: An `invoke_agent` span has a caller, and carries another name.
 """
 
 from typing import Final

@@ -14,6 +14,15 @@ Good:
     invoke_agent router    gen_ai.agent.name=router  gen_ai.agent.description=...  gen_ai.conversation.id=c-1
       generate_content gemini-2.5-flash
         event gen_ai.client.inference.operation.details    gen_ai.input.messages_ref=gs://...
+
+Reasons:
+
+- `no_agent_span`: The trace has model calls, but no `invoke_agent` span.
+- `agent_attribute_missing`: An `invoke_agent` span lacks the name, description or conversation id.
+- `no_inference_event`: A model call has no inference event.
+- `content_not_sent`: The app never sent one of the four content attributes.
+- `content_removed`: The app sent one, but the redaction policy removes it.
+- `optional_content_not_sent`: The event has no tool definitions, in a trace that uses no tools.
 """
 
 from typing import Final

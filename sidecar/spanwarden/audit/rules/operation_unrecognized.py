@@ -11,6 +11,12 @@ Bad:
 Good:
 
     chat gpt-4o    gen_ai.operation.name=chat  gen_ai.request.model=gpt-4o  gen_ai.usage.input_tokens=120
+
+Reasons:
+
+- `unrecognized_call`: A model or tool call has no operation, or one in no list.
+- `custom_operation`: Another span has one in no list; under `honeycomb`, also one that only a dialect gives.
+- `not_in_honeycomb`: The operation is in the conventions, but not among Honeycomb's nine.
 """
 
 from typing import Final

@@ -13,6 +13,10 @@ Good:
 
     execute_tool refund    ERROR  error.type=TimeoutError  refund.idempotency_key=r-17
     execute_tool refund    refund.idempotency_key=r-17
+
+Reasons:
+
+- `repeated_after_timeout`: The tool is called again after a timeout, and neither call has a receipt.
 """
 
 from typing import Final

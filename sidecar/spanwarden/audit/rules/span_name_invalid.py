@@ -10,6 +10,10 @@ Bad:
 Good:
 
     chat gpt-4o
+
+Reasons:
+
+- `free_text_name`: The name fits no dialect's pattern, is no template, and is not one to three plain words.
 """
 
 from typing import Final

@@ -14,6 +14,12 @@ Good:
 
     execute_tool lookup_order    gen_ai.tool.call.id=call_1
     execute_tool refund          gen_ai.tool.call.id=call_2
+
+Reasons:
+
+- `no_call_id`: An `execute_tool` span has no call id.
+- `shared_call_id`: Two separate calls have one id.
+- `no_call_id_in_dialect`: A tool span with no `gen_ai.operation.name` has no call id.
 """
 
 from typing import Final

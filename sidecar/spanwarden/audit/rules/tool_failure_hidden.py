@@ -11,6 +11,11 @@ Bad:
 Good:
 
     execute_tool refund    ERROR  error.type=tool_error
+
+Reasons:
+
+- `is_error`: The result has `isError: true`.
+- `failure_value`: The result matches an entry of `audit.tool_failures`.
 """
 
 from typing import Final

@@ -14,6 +14,11 @@ Good:
     chat gpt-4o                  asks for call_1 and call_2
     execute_tool refund          gen_ai.tool.call.id=call_1
     execute_tool lookup_order    gen_ai.tool.call.id=call_2
+
+Reasons:
+
+- `not_executed`: The model asked for more calls than the trace shows.
+- `id_mismatch`: A tool's call id is not one that the model asked for, and a request is left over.
 """
 
 from typing import Final

@@ -15,6 +15,14 @@ Good:
     invoke_agent router
       chat gpt-4o
       execute_tool refund
+
+Reasons:
+
+- `parent_cycle`: A span is its own ancestor.
+- `ends_before_start`: A GenAI record ends before it starts.
+- `tool_inside_model_call`: A tool call lies beneath a model call.
+- `detached_call`: A call that an agent made is the root of a trace of its own.
+- `remote_agent_not_client`: An `invoke_agent` span for an agent in another process is not CLIENT.
 """
 
 from typing import Final

@@ -12,6 +12,11 @@ Good:
 
     invoke_agent router    gen_ai.agent.name=router
       chat gpt-4o          gen_ai.agent.name=router
+
+Reasons:
+
+- `unnamed_agent`: An `invoke_agent` span has no agent name, or any span has an empty one.
+- `no_agent_name`: Another GenAI span has no agent name.
 """
 
 from typing import Final

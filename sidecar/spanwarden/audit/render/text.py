@@ -1,0 +1,113 @@
+"""The report for people: a tree for each trace that needs a look. No line is cut or wrapped."""
+
+from collections.abc import Iterator
+from typing import Final
+
+from spanwarden.audit import traits
+from spanwarden.audit.facts import Fact, hex_id
+from spanwarden.audit.findings import Finding, printable
+from spanwarden.audit.profiles import CONFORMANT, REASONS, VIOLATION
+from spanwarden.audit.render.summary import count_verdicts, overall_verdict
+from spanwarden.audit.report import Report
+from spanwarden.audit.trace import Trace
+
+# Deeper spans give their depth as a number, which keeps the output linear in the size of the trace.
+_MAX_INDENT: Final = 24
+
+
+def render_text(reports: list[Report], profile: str, everything: bool) -> Iterator[str]:
+    """With `everything`, conformant traces get their trees too, and advice is shown in place."""
+    for report in reports:
+        if everything or report.verdict != CONFORMANT:
+            yield "\n".join([headline(report), *tree(report, everything), "", ""])
+        else:
+            yield headline(report) + "\n"
+    if reports:
+        spaced = everything or reports[-1].verdict != CONFORMANT
+        yield ("" if spaced else "\n") + "\n".join(_summary(reports, profile, everything)) + "\n"
+
+
+def headline(report: Report) -> str:
+    conversation = f"  conversation {report.conversation_id}" if report.conversation_id else ""
+    about = f"outcome {report.outcome}  service {report.service}{conversation}"
+    return printable(f"trace {report.trace_id}  {report.verdict}  {about}")
+
+
+def tree(report: Report, with_advice: bool) -> list[str]:
+    """A line for each span, and beneath it the span's findings. Each repair is given once."""
+    by_span: dict[Fact, list[Finding]] = {}
+    for finding in report.findings:
+        if with_advice or finding.severity == VIOLATION:
+            by_span.setdefault(finding.span, []).append(finding)
+    lines: list[str] = []
+    repairs: set[str] = set()
+    for span, branch, stem in _walk(report.trace):
+        findings = by_span.get(span, [])
+        marker = ">>" if any([each.severity == VIOLATION for each in findings]) else "  "  # noqa: C419
+        lines.append(f"{marker} {branch}{_describe(report, span)}")
+        for finding in findings:
+            lines.append(f"   {stem}{finding.severity} {finding.rule} ({finding.reason}): {finding.cause}")
+            if finding.repair not in repairs:
+                repairs.add(finding.repair)
+                lines.append(f"   {stem}  Repair: {finding.repair}")
+    return lines
+
+
+def _walk(trace: Trace) -> Iterator[tuple[Fact, str, str]]:
+    """Each span, depth first, with what stands before its own line and before the lines about it."""
+    children: dict[int, list[int]] = {}
+    for at, span in enumerate(trace.spans):
+        children.setdefault(span.parent, []).append(at)
+    pending = [(at, 0, "", True) for at in reversed(children.get(-1, []))]
+    while pending:
+        at, depth, indent, last = pending.pop()
+        branch = ""
+        if depth > _MAX_INDENT:
+            branch = f"{indent}(depth {depth}) "
+        elif depth > 0:
+            branch = indent + ("└─ " if last else "├─ ")
+            indent += "   " if last else "│  "
+        below = children.get(at, [])
+        yield trace.spans[at], branch, indent + ("│  " if below else "   ")
+        pending.extend([(child, depth + 1, indent, child == below[-1]) for child in reversed(below)])
+
+
+def _describe(report: Report, span: Fact) -> str:
+    words = [span.label.name or "(no name)", span.hex_id]
+    if span.has(traits.HAS_AGENT) and not span.label.name.endswith(span.label.agent):
+        words.append(f"agent {span.label.agent}")
+    parent = report.trace.parent_of(span)
+    if parent is not None and parent.service != span.service:
+        words.append(f"service {span.service}")
+    if span.failed:
+        words.append(f"FAILED {span.extra.error_type}".rstrip())
+    if span.has(traits.PAUSED):
+        words.append("paused")
+    if span.has(traits.ORPHAN):
+        words.append(f"GAP: its parent {hex_id(span.parent_id)} never arrived")
+    if span.has(traits.CYCLE):
+        words.append(f"GAP: its parent {hex_id(span.parent_id)} is not above it")
+    return printable("  ".join(words))
+
+
+def _summary(reports: list[Report], profile: str, everything: bool) -> list[str]:
+    traces: dict[tuple[bool, int], int] = {}
+    for report in reports:
+        for finding in report.counted:
+            key = (finding.severity != VIOLATION, finding.fault.reason.number)
+            traces[key] = traces.get(key, 0) + 1
+    lines: list[str] = []
+    for (is_advice, number), count in sorted(traces.items()):
+        reason = REASONS[number]
+        severity = "advice   " if is_advice else VIOLATION
+        lines.append(f"{severity}  {reason.rule} ({reason.name}) in {_traces(count)}")
+    if traces:
+        hint = "" if everything else "--all shows every tree, with its advice. "
+        lines += [f"{hint}`spanwarden rules RULE` explains a rule.", ""]
+    counts = ", ".join([f"{count:,} {verdict}" for verdict, count in count_verdicts(reports).items()])
+    verdict = f"Verdict: {overall_verdict(reports)}"
+    return [*lines, f"Audited {_traces(len(reports))} under the {profile} profile: {counts}", verdict]
+
+
+def _traces(count: int) -> str:
+    return f"{count:,} trace" if count == 1 else f"{count:,} traces"

@@ -1,0 +1,78 @@
+"""`spanwarden audit`: the sidecar's audit, applied to files."""
+
+import gc
+import sys
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from spanwarden.audit.across import compare
+from spanwarden.audit.assembly import NO_IDS, Assembler
+from spanwarden.audit.render.document import render_json
+from spanwarden.audit.render.junit import NOTHING_TO_AUDIT, render_junit
+from spanwarden.audit.render.text import render_text
+from spanwarden.audit.report import Report
+from spanwarden.cli.inputs import Inputs, Paths, SignalOption
+from spanwarden.config import Config, load_config
+from spanwarden.errors import UserError
+from spanwarden.redaction.redactor import Redactor
+
+# A file's spans may come in any order, so no trace is closed before the end of the input.
+_NO_LIMIT = 1 << 60
+
+
+def command(
+    paths: Paths,
+    config: Annotated[Path | None, typer.Option(help="A config file, for its audit section.")] = None,
+    profile: Annotated[str | None, typer.Option(help="otel (the default), honeycomb or google.")] = None,
+    one_conversation: Annotated[
+        bool, typer.Option("--one-conversation", help="All the input is meant to have one conversation id.")
+    ] = False,
+    output: Annotated[
+        Literal["text", "json", "junit"], typer.Option("--format", help="The report.")
+    ] = "text",
+    everything: Annotated[bool, typer.Option("--all", help="Show every trace's tree, with advice.")] = False,
+    require_complete: Annotated[
+        bool, typer.Option("--require-complete", help="Exit with 1 for an INCOMPLETE trace too.")
+    ] = False,
+    signal: SignalOption = "traces",
+) -> None:
+    """Check the structure of the agent traces in files.
+
+    Exit status: 0 no violations, 1 violations, 2 unusable input or nothing to audit.
+    """
+    loaded = load_config(config, profile=profile)
+    inputs = Inputs(paths, signal)
+    reports = audit_inputs(inputs, loaded, one_conversation)
+    if output == "json":
+        sys.stdout.buffer.writelines(render_json(reports, loaded.audit.profile, inputs.notes))
+    elif output == "junit":
+        sys.stdout.buffer.writelines(map(str.encode, render_junit(reports, loaded.audit.profile)))
+    else:
+        sys.stdout.buffer.writelines(map(str.encode, render_text(reports, loaded.audit.profile, everything)))
+    if not reports:
+        sys.stdout.flush()
+        raise UserError(NOTHING_TO_AUDIT)
+    if inputs.damaged:
+        raise typer.Exit(2)
+    if any(report.violated or (require_complete and report.trace.gap) for report in reports):
+        raise typer.Exit(1)
+
+
+def audit_inputs(inputs: Inputs, config: Config, one_conversation: bool = False) -> list[Report]:
+    """A report for each trace with a GenAI span, in the order in which the traces began."""
+    gc.disable()  # Facts form no cycles, and all of them live until the command ends.
+    now = time.time()
+    redactor = Redactor(config.redaction.policy())
+    settings = replace(config.audit.settings(), max_spans=_NO_LIMIT)
+    assembler = Assembler(settings, partial(redactor.passes, now=now))
+    inputs.each(lambda signal, data: assembler.add(redactor.index(signal, data), now))
+    reports = compare(assembler.close_all(), assembler.severities, one_conversation)
+    if without_ids := assembler.tally.skipped[NO_IDS]:
+        inputs.notes.append(f"spans left out for lack of a trace id or span id: {without_ids:,}")
+        print(f"spanwarden: {inputs.notes[-1]}", file=sys.stderr)
+    return reports
