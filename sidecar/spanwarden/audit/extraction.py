@@ -68,16 +68,17 @@ class Reader:
     def span(self, node: Node) -> Fact:
         identity = self._identity
         identity.read(node)
-        record = self._source.genai or is_genai_record(self._batch, node, False)
+        marks = status.read_marks(self._batch, node) if node.traits & catalogue.OWN_KEY else 0
+        record = (
+            self._source.genai or is_genai_record(self._batch, node, False) or marks & traits.PRESUMED != 0
+        )
         free_text = is_free_text(node.name)
         name = node.name
         if free_text:
             name = identity.safe_name(node) if record else OTHER
         label = self._genai_label(node, name) if record else self._plain_label(name)
         span = Fact(node.span_id, node.parent_id, node.start_time, node.end_time, label)
-        span.traits = label.traits | _traits_of_fields(node)
-        if node.traits & catalogue.OWN_KEY:
-            span.traits |= status.read_marks(self._batch, node)
+        span.traits = label.traits | _traits_of_fields(node) | marks
         self._read_whose(span)
         if record:
             span.traits |= traits.RECORD | traits.FREE_TEXT_NAME if free_text else traits.RECORD
