@@ -62,7 +62,7 @@ class Audit(Section):
     settle: Duration = setting("10s", "The quiet after which a complete trace is judged.")
     idle_timeout: Duration = setting("5m", "The quiet after which any trace is judged.", gt=0)
     max_spans: int = setting(
-        Settings.max_spans, "Spans held for open traces. Beyond it traces are judged early.", gt=0
+        Settings().max_spans, "Spans held for open traces. Beyond it traces are judged early.", gt=0
     )
     severity: Many[SeverityEntry] = setting([], "Changes to the profile. The last entry that matches wins.")
     tool_failures: Many[ToolFailureEntry] = setting([], "Results that mean that a tool failed.")
