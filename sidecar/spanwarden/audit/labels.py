@@ -9,7 +9,7 @@ from spanwarden.audit import traits
 from spanwarden.audit.facts import Label, Origin
 from spanwarden.audit.settings import Settings, ToolFailure
 from spanwarden.conventions.dialect import gather
-from spanwarden.conventions.identity import HONEYCOMB_OPERATIONS, OPERATIONS
+from spanwarden.conventions.identity import CONVENTIONAL_OPERATIONS, HONEYCOMB_OPERATIONS
 from spanwarden.conventions.names import MAX_NAME_LENGTH, is_genai_name
 from spanwarden.conventions.patterns import Patterns
 
@@ -106,7 +106,7 @@ class Labels:
 
     def _traits(self, label: Label) -> i64:
         found: i64 = _ROLES.get(label.operation, 0)
-        if label.operation in OPERATIONS:
+        if label.operation in CONVENTIONAL_OPERATIONS:
             found |= traits.MAPPED_OPERATION
         if label.operation in HONEYCOMB_OPERATIONS:
             found |= traits.HONEYCOMB_OPERATION

@@ -18,7 +18,7 @@ HONEYCOMB_OPERATIONS: Final = frozenset(
     expand(["{chat,generate_content,text_completion,embeddings,retrieval,execute_tool}"])
     + expand(["{create,invoke}_agent", "invoke_workflow"])
 )
-OPERATIONS: Final = HONEYCOMB_OPERATIONS | frozenset(
+CONVENTIONAL_OPERATIONS: Final = HONEYCOMB_OPERATIONS | frozenset(
     expand(["plan", "fetch_response", "{create,update,upsert,delete,search}_memory"])
     + expand(["{create,delete}_memory_store"])
 )
@@ -26,8 +26,8 @@ OPERATIONS: Final = HONEYCOMB_OPERATIONS | frozenset(
 _QUOTE: Final = 34  # MLflow writes strings as JSON text.
 _OWN_RANKS: Final[i64] = OWN_RANKS
 _NAMED_BY_SPAN: Final = frozenset(gather("named_by_span"))
-_OPERATIONS: Final[dict[str, dict[str, str]]] = dict(gather_table("operations"))
-_KINDS: Final = {
+OPERATIONS: Final[dict[str, dict[str, str]]] = dict(gather_table("operations"))
+KINDS: Final = {
     "chat": "model",
     "generate_content": "model",
     "text_completion": "model",
@@ -36,7 +36,7 @@ _KINDS: Final = {
     "embeddings": "retrieval",
 }
 # The fact that follows the operation in a conventional span name.
-_NAMED_AFTER: Final = {
+NAMED_AFTER: Final = {
     "chat": facts.MODEL,
     "generate_content": facts.MODEL,
     "text_completion": facts.MODEL,
@@ -99,11 +99,11 @@ class Identity:
     def operation(self) -> str:
         """The conventional operation if any dialect gives one, else the record's own word, if any."""
         own = self.text(facts.OPERATION)
-        if not (self.has(facts.SPAN_KIND) or self.has(facts.MCP_METHOD)) or own in OPERATIONS:
+        if not (self.has(facts.SPAN_KIND) or self.has(facts.MCP_METHOD)) or own in CONVENTIONAL_OPERATIONS:
             return own
         if self.text(facts.MCP_METHOD) == TOOLS_CALL:
             return "execute_tool"
-        known = _OPERATIONS.get(self.dialect())
+        known = OPERATIONS.get(self.dialect())
         return own if known is None else known.get(self.text(facts.SPAN_KIND), own)
 
     def dialect(self) -> str:
@@ -118,7 +118,7 @@ class Identity:
 
     def kind(self) -> str:
         """`model`, `tool`, `retrieval`, or empty for any other span."""
-        return _KINDS.get(self.operation(), "")
+        return KINDS.get(self.operation(), "")
 
     def service(self) -> str:
         return self.text(facts.SERVICE) or UNKNOWN_SERVICE
@@ -129,7 +129,7 @@ class Identity:
             return span.name
         self.read(span)
         operation = self.text(facts.MCP_METHOD) or self.operation() or OTHER
-        subject = self.text(_NAMED_AFTER.get(operation, 0))
+        subject = self.text(NAMED_AFTER.get(operation, 0))
         return f"{operation} {subject}" if subject else operation
 
 
