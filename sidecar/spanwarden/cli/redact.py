@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from spanwarden.audit.extraction import Extractor
 from spanwarden.cli.inputs import Inputs, Paths, SignalOption
 from spanwarden.config import load_config
 from spanwarden.conventions.classes import UNKNOWN
@@ -22,19 +23,25 @@ _KEYS_SHOWN = 20
 
 def command(
     paths: Paths,
-    config: Annotated[Path | None, typer.Option(help="A config file, for its redaction section.")] = None,
+    config: Annotated[
+        Path | None, typer.Option(help="A YAML config file, as for serve.", metavar="FILE")
+    ] = None,
     signal: SignalOption = "traces",
 ) -> None:
     """Remove GenAI content from telemetry in files, as the sidecar would.
 
     Writes OTLP/JSON lines to standard output, and says on standard error what it took out.
     """
-    redactor = Redactor(load_config(config).redaction.policy())
+    settings = load_config(config)
+    redactor = Redactor(settings.redaction.policy())
+    extractor = Extractor(settings.audit.settings())
     inputs = Inputs(paths, signal)
     now = time.time()
 
     def write(signal: Signal, data: bytes) -> None:
-        clean = redactor.redact(redactor.index(signal, data), now)
+        batch = redactor.index(signal, data)
+        extractor.amend(batch)  # A tool failure that shows only in its result must outlive the result.
+        clean = redactor.redact(batch, now)
         sys.stdout.buffer.writelines([to_json(signal, clean), b"\n"])
         sys.stdout.buffer.flush()
 

@@ -86,6 +86,8 @@ def _layout(source: "_Source") -> Callable[[io.BufferedIOBase, Signal], Found]:
         raise NotTelemetryError("it is UTF-16 text, and OTLP/JSON must be saved as UTF-8")
     if _JSON.match(head):
         raise NotTelemetryError("it is JSON with no resourceSpans, resourceLogs or resourceMetrics")
+    if framing.JSON_KEY.search(head):
+        raise NotTelemetryError("it starts with text that is not JSON")
     raise NotTelemetryError("it is not OTLP/JSON, a binary OTLP request or a Collector export")
 
 
