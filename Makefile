@@ -2,7 +2,6 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
-EXTRAS := test,lint
 # Arguments for pytest, as in: make test ARGS="tests/otlp -x"
 ARGS ?=
 FUZZ_SECONDS ?= 60
@@ -11,6 +10,11 @@ FUZZ_TARGETS ?= wire json_encoder files scrubbers
 # Folders are listed too, so that deleting a file counts as a change.
 SOURCES := $(shell find sidecar/spanwarden -name __pycache__ -prune -o -print)
 INSTALLED := .venv/installed
+EXTRAS := .venv/extras.txt
+PIP_INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
+LIST_LIBRARIES := import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+  lists = [project["dependencies"], *project["optional-dependencies"].values()]; \
+  print(*(line for lines in lists for line in lines if not line.startswith("spanwarden")), sep="\n")
 
 MANIFEST := collector-config/builder.yaml
 BUILDER := go.opentelemetry.io/collector/cmd/builder@v0.165.0
@@ -18,7 +22,7 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/spanwarden
 COLLECTOR := $(CACHE)/otelcol-$(firstword $(shell cksum < $(MANIFEST)))
 NODE_SDK := tests/sdks/node
 
-.PHONY: demo install test test-interpreted lint format fuzz collector test-tools clean
+.PHONY: demo install test test-interpreted lint format fuzz collector test-tools collector-config dashboard clean
 
 demo: install
 	@$(BIN)/spanwarden demo
@@ -28,35 +32,45 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml setup.py $(SOURCES) | $(BIN)/pip
 	@echo "Installing Spanwarden into .venv; compiling takes a minute or two."
-	$(BIN)/pip install --quiet --disable-pip-version-check ".[$(EXTRAS)]"
+	$(PIP_INSTALL) .
 	@touch $@
+
+# The libraries of the package and of every extra, without the package itself.
+$(EXTRAS): pyproject.toml | $(BIN)/pip
+	@$(BIN)/python -c '$(LIST_LIBRARIES)' > $@.new
+	$(PIP_INSTALL) --requirement $@.new
+	@mv $@.new $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
-test: install test-tools
+test: install $(EXTRAS) test-tools
 	$(BIN)/pytest -rsfE $(ARGS)
 
 # Runs the source as it stands, with no compiling after an edit.
-test-interpreted: test-tools | $(BIN)/pytest
+test-interpreted: $(EXTRAS) test-tools
 	PYTHONPATH="$(CURDIR)/sidecar" $(BIN)/pytest -rsfE $(ARGS)
 
-$(BIN)/pytest:
-	$(MAKE) install
-
-lint: | $(BIN)/pytest
+lint: $(EXTRAS)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	PYTHONPATH=sidecar $(BIN)/lint-imports --no-cache
 
-format: | $(BIN)/pytest
+format: $(EXTRAS)
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
+# Generated files. Tests fail when they are stale.
+collector-config: $(EXTRAS)
+	PYTHONPATH=sidecar $(BIN)/python -m spanwarden config collector > collector-config/processors.yaml
+
+dashboard: $(EXTRAS)
+	$(BIN)/python deploy/grafana/build_dashboard.py
+
 # Atheris needs bytecode to follow, so it fuzzes the source. The compiled build then replays what it kept.
-fuzz: install
-	$(BIN)/pip install --quiet --disable-pip-version-check atheris
+fuzz: install $(EXTRAS)
+	$(PIP_INSTALL) atheris
 	for target in $(FUZZ_TARGETS); do \
 	  PYTHONPATH=sidecar $(BIN)/python -m tests.fuzz run $$target $(FUZZ_SECONDS) && \
 	  $(BIN)/python -m tests.fuzz replay $$target || exit; \
