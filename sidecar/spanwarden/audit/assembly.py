@@ -105,7 +105,7 @@ class _OpenTrace:
             if is_orphan(span, self.earlier):
                 return False
             has_root = has_root or span.parent == NOWHERE
-        return has_root or self.earlier is not None
+        return has_root
 
 
 @final

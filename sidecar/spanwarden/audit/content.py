@@ -34,9 +34,11 @@ _PLACEHOLDERS: Final = frozenset(["", "__REDACTED__", "<elided>", "[REDACTED]", 
 # A reply that calls tools is short. For a longer one the finish reason has to do.
 _MAX_REQUEST_BYTES: Final = 16 * 1024
 # The Python MCP SDK prints `is_error` among a result's last fields.
-_TAIL_BYTES: Final = 256
-_TOOL: Final = 0x6C6F6F74  # the word as four little-endian bytes
-_LOWER_CASE: Final = 0x20202020
+_TAIL_BYTES: Final = 64
+_loads: Final = orjson.loads
+_EITHER_CASE: Final = 0x20202020
+_TOOL: Final[i64] = int.from_bytes(b"tool", "little")
+_UNDERSCORE_ERR: Final[i64] = int.from_bytes(b"_err", "little") | _EITHER_CASE
 
 
 def hidden_failure(batch: Batch, node: Node, failures: list[ToolFailure]) -> i64:
@@ -58,16 +60,16 @@ def hidden_failure(batch: Batch, node: Node, failures: list[ToolFailure]) -> i64
 
 def _mentions_is_error(batch: Batch, row: i64) -> bool:
     start, end = batch.value_extent(row)
-    data = batch.data
-    if data.find(b"isError", start, end) >= 0:
+    if _has_word(batch.data, max(start, end - _TAIL_BYTES), end, _UNDERSCORE_ERR):
         return True
-    return data.find(b"is_error", max(start, end - _TAIL_BYTES), end) >= 0
+    return batch.data.find(b"isError", start, end) >= 0
 
 
 def note_requests(batch: Batch, node: Node, finish_reason: i64, span: Fact) -> None:
     """Notes how many tool calls a model asked for, and the fingerprints of their ids."""
     if finish_reason >= 0:
-        if not _mentions_tools(batch, finish_reason):
+        start, end = batch.value_extent(finish_reason)
+        if not _has_word(batch.data, start, end, _TOOL):
             return
         span.requests = 1
     if node.traits & catalogue.REQUESTS:
@@ -78,11 +80,10 @@ def note_requests(batch: Batch, node: Node, finish_reason: i64, span: Fact) -> N
         span.traits |= traits.ASKS_FOR_TOOLS
 
 
-def _mentions_tools(batch: Batch, row: i64) -> bool:
-    start, end = batch.value_extent(row)
-    data = batch.data
+def _has_word(data: bytes, start: i64, end: i64, word: i64) -> bool:
+    """For a few bytes this is quicker than a call to `find`."""
     while start + 4 <= end:
-        if i64(read_u32_le(data, start)) | _LOWER_CASE == _TOOL:
+        if i64(read_u32_le(data, start)) | _EITHER_CASE == word:
             return True
         start += 1
     return False
@@ -96,7 +97,7 @@ def _structure(batch: Batch, row: i64, expected: bool) -> object:
         return batch.value(row)
     start, end = read_extent(batch.data, start + 1, end)
     try:
-        return orjson.loads(batch.data[start:end])
+        return _loads(batch.data[start:end])
     except orjson.JSONDecodeError:
         return None
 

@@ -19,6 +19,8 @@ _ENTRY: Final = 9  # an id and its marks
 # A generation of either size takes about 9 MiB.
 _TRACES_PER_GENERATION: Final = 25_000
 _IDS_PER_GENERATION: Final = 1_000_000
+# A loop that never leaves its trace must not fill the memory. No more of one trace's ids are kept.
+_IDS_PER_TRACE: Final = 1 << 17
 
 
 @final
@@ -58,7 +60,9 @@ class Earlier:
     def remember(self, spans: list[Fact]) -> None:
         out = BytesWriter()
         out.write(self._entries)
-        for span in spans:
+        if self._index is not None and len(self._index) + len(spans) > _IDS_PER_TRACE:
+            self._index.clear()
+        for span in spans if len(spans) <= _IDS_PER_TRACE else spans[:_IDS_PER_TRACE]:
             marks = SEEN
             if span.has(traits.AGENT | traits.IN_EARLIER_AGENT) or span.enclosing_agent != NOWHERE:
                 marks |= IN_AGENT

@@ -47,7 +47,6 @@ class Trace:
         self.gap = gap
         self.whole = not gap and not sequel
         """Whether every GenAI span is here, as far as anyone can tell."""
-        self.earlier_conversation = ""
         self.conversation = ""
         self.conversation_trait: i64 = 0
         """The trait of the spans whose `conversation` counts as a conversation id."""
@@ -79,8 +78,10 @@ class Trace:
 
     def _choose_conversation(self, earlier: Earlier | None) -> None:
         """The id of the earlier part, else that of the outermost span that has one."""
-        remembered = earlier.conversation if earlier is not None else ""
         from_session = earlier is not None and earlier.from_session
+        remembered = (
+            earlier.conversation if earlier is not None and (earlier.audited or not from_session) else ""
+        )
         if self.literal:
             self.conversation_trait = traits.OWN_CONVERSATION
         elif self.has(traits.HAS_CONVERSATION) or (remembered != "" and not from_session):
@@ -88,7 +89,7 @@ class Trace:
         else:
             self.conversation_trait = traits.HAS_SESSION
         if remembered != "" and from_session == (self.conversation_trait == traits.HAS_SESSION):
-            self.conversation = self.earlier_conversation = remembered
+            self.conversation = remembered
         elif self.has(self.conversation_trait):
             self.conversation = self._outermost_conversation()
 

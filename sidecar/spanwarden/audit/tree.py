@@ -37,8 +37,8 @@ def link(spans: list[Fact]) -> bool:
 
 
 def find(spans: list[Fact], span_id: i64) -> i64:
-    for at in range(i64(len(spans))):
-        if spans[at].span_id == span_id:
+    for at, span in enumerate(spans):
+        if span.span_id == span_id:
             return at
     return NOWHERE
 

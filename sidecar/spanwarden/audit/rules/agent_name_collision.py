@@ -54,7 +54,7 @@ def check(trace: Trace, found: list[Finding]) -> None:
         bearers = Bearers()
         for span in trace.spans:
             if bears_name(trace, span):
-                bearers.add(span, 0, 0, found)
+                bearers.add(span, 0, 1, found)
 
 
 def bears_name(trace: Trace, span: Fact) -> bool:
@@ -92,7 +92,7 @@ class Bearers:
         rivals = [entry for entry in known if entry[1] != answer]
         same = [entry for entry in known if entry[1] == answer and entry[0] >= end] or [(end, answer, span)]
         self._answers[question] = sorted(rivals + same, key=_latest_first)[:2]
-        return rivals[0] if rivals and (rivals[0][0] > start or start == end) else None
+        return rivals[0] if rivals and rivals[0][0] > start else None
 
 
 def _latest_first(entry: tuple[int, str, Fact]) -> int:
