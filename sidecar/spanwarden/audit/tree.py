@@ -57,7 +57,8 @@ def _sort(spans: list[Fact]) -> None:
         while at > 0 and _precedes(span, spans[at - 1]):
             spans[at] = spans[at - 1]
             at -= 1
-        spans[at] = span
+        if at < taken:
+            spans[at] = span
 
 
 def _sort_key(span: Fact) -> tuple[int, int, int]:
