@@ -100,15 +100,22 @@ def _latest_first(entry: tuple[int, str, Fact]) -> int:
 
 
 def _may_collide(trace: Trace) -> bool:
-    """False for the usual trace, which comes from one process and has one id for each name."""
-    first = trace.spans[0].label.origin
-    ids: dict[str, str] | None = None
+    """False for the usual trace, in which each name has one process and one id."""
+    if not trace.has(traits.HAS_AGENT_ID) and _from_one_process(trace):
+        return False
+    firsts: dict[str, Fact] = {}
     for span in trace.spans:
-        origin = span.label.origin
-        if origin is not first and (origin.service != first.service or origin.instance != first.instance):
-            return True
-        if span.has(traits.HAS_AGENT_ID):
-            ids = ids if ids is not None else {}
-            if ids.setdefault(span.label.agent, span.extra.agent_id) != span.extra.agent_id:
+        if bears_name(trace, span):
+            first = firsts.setdefault(span.label.agent, span)
+            if not _same_process(first, span) or span.extra.agent_id not in ("", first.extra.agent_id):
                 return True
     return False
+
+
+def _from_one_process(trace: Trace) -> bool:
+    first = trace.spans[0]
+    return all(_same_process(first, span) for span in trace.spans)
+
+
+def _same_process(one: Fact, other: Fact) -> bool:
+    return one.service == other.service and one.label.origin.instance == other.label.origin.instance
