@@ -3,19 +3,20 @@
 from typing import Final, final
 
 from librt.strings import read_i64_le
-from mypy_extensions import i64, mypyc_attr
+from mypy_extensions import i64
 
-from spanwarden.audit import traits, tree
+from spanwarden.audit import traits
 from spanwarden.audit.content import Passes
-from spanwarden.audit.earlier import SEEN, Earlier, Memory
+from spanwarden.audit.earlier import Earlier, Memory
 from spanwarden.audit.extraction import Extractor, Reader
-from spanwarden.audit.facts import NOWHERE, Fact, LogFact
+from spanwarden.audit.facts import Fact
+from spanwarden.audit.open_trace import OpenTrace
 from spanwarden.audit.profiles import HONEYCOMB
 from spanwarden.audit.report import Report
 from spanwarden.audit.rules.every import check
 from spanwarden.audit.settings import Settings
 from spanwarden.audit.severities import Severities
-from spanwarden.audit.trace import Trace, is_orphan
+from spanwarden.audit.trace import Trace
 from spanwarden.conventions.identity import Identity
 from spanwarden.conventions.names import OTHER
 from spanwarden.otlp.batch import Batch, Node
@@ -52,63 +53,6 @@ class Tally:
 
 
 @final
-@mypyc_attr(acyclic=True)
-class _OpenTrace:
-    def __init__(self, trace_id: bytes, earlier: Earlier | None) -> None:
-        self.trace_id = trace_id
-        self.earlier = earlier
-        self.spans: list[Fact] = []
-        self.logs: list[LogFact] | None = None
-        self.ids: set[int] | None = None  # only once `spans` is too long to search
-        self.touched = 0.0
-        self.conversation = ""  # for the spans to share one string, and for traces that link to this one
-        self.from_session = False
-        self.mixed = False
-        self.active = False
-        self.lost_spans = False
-
-    def size(self) -> i64:
-        return len(self.spans) + (len(self.logs) if self.logs is not None else 0)
-
-    def knows(self, span_id: i64) -> bool:
-        if self.earlier is not None and self.earlier.marks(span_id) & SEEN:
-            return True
-        if self.ids is not None:
-            return span_id in self.ids
-        return tree.find(self.spans, span_id) != NOWHERE
-
-    def append(self, span: Fact, conversation_traits: i64) -> None:
-        self.spans.append(span)
-        if self.ids is not None:
-            self.ids.add(span.span_id)
-        elif len(self.spans) > tree.SMALL:
-            self.ids = {each.span_id for each in self.spans}
-        if span.has(conversation_traits):
-            self._note_conversation(span)
-
-    def _note_conversation(self, span: Fact) -> None:
-        from_session = span.has(traits.HAS_SESSION)
-        same = span.conversation == self.conversation
-        if same:
-            span.conversation = self.conversation
-        if self.conversation == "" or (self.from_session and not from_session):
-            self.conversation = span.conversation
-            self.from_session = from_session
-            self.mixed = False
-        elif not same and from_session == self.from_session:
-            self.mixed = True
-
-    def is_complete(self) -> bool:
-        tree.link(self.spans)
-        has_root = False
-        for span in self.spans:
-            if is_orphan(span, self.earlier):
-                return False
-            has_root = has_root or span.parent == NOWHERE
-        return has_root
-
-
-@final
 class Assembler:
     """`passes` tells whether the redaction policy lets an attribute through. Without it, none passes."""
 
@@ -120,8 +64,8 @@ class Assembler:
         self._passes = passes
         self._extractor = Extractor(settings, passes)
         # Both are in the order in which their traces were last added to.
-        self._active: dict[bytes, _OpenTrace] = {}
-        self._waiting: dict[bytes, _OpenTrace] = {}  # found incomplete
+        self._active: dict[bytes, OpenTrace] = {}
+        self._waiting: dict[bytes, OpenTrace] = {}  # found incomplete
         # Apart, so that a flood of ordinary traces cannot push out the audited ones.
         self._audited = Memory()
         self._ordinary = Memory()
@@ -201,7 +145,7 @@ class Assembler:
             traits.OWN_CONVERSATION if literal else traits.HAS_CONVERSATION | traits.HAS_SESSION
         )
         limit: i64 = self.settings.max_spans + _HEADROOM
-        held: _OpenTrace | None = None
+        held: OpenTrace | None = None
         for section in batch.sections:
             reader = Reader(self._extractor, batch, identity, section)
             announced = False
@@ -236,12 +180,12 @@ class Assembler:
                         held.logs = []
                     held.logs.append(log)
 
-    def _find(self, trace_id: bytes) -> _OpenTrace:
+    def _find(self, trace_id: bytes) -> OpenTrace:
         """The open trace, or a new one that is not queued until something is admitted to it."""
         held = self._open(trace_id)
-        return held if held is not None else _OpenTrace(trace_id, self._closed(trace_id))
+        return held if held is not None else OpenTrace(trace_id, self._closed(trace_id))
 
-    def _open(self, trace_id: bytes) -> _OpenTrace | None:
+    def _open(self, trace_id: bytes) -> OpenTrace | None:
         held = self._active.get(trace_id)
         return held if held is not None else self._waiting.get(trace_id)
 
@@ -249,7 +193,7 @@ class Assembler:
         earlier = self._audited.get(trace_id)
         return earlier if earlier is not None else self._ordinary.get(trace_id)
 
-    def _admit(self, held: _OpenTrace, now: float, limit: i64) -> bool:
+    def _admit(self, held: OpenTrace, now: float, limit: i64) -> bool:
         """Makes room for one more record in the trace, and moves the trace to the end of the queue."""
         if self.open_spans >= limit:
             self.tally.skipped[OVERFLOW] += 1
@@ -276,10 +220,10 @@ class Assembler:
             key = (OTHER, OTHER)
         counts[key] = counts.get(key, 0) + 1
 
-    def _oldest(self, queue: dict[bytes, _OpenTrace], until: float, budget: i64) -> list[_OpenTrace]:
+    def _oldest(self, queue: dict[bytes, OpenTrace], until: float, budget: i64) -> list[OpenTrace]:
         """The traces last added to by `until`, and any more that memory pressure calls for."""
         excess = self._excess()
-        oldest: list[_OpenTrace] = []
+        oldest: list[OpenTrace] = []
         for held in queue.values():
             if budget <= 0 or (held.touched > until and excess <= 0):
                 break
@@ -288,7 +232,7 @@ class Assembler:
             excess -= held.size()
         return oldest
 
-    def _close(self, held: _OpenTrace, reason: str, reports: list[Report]) -> None:
+    def _close(self, held: OpenTrace, reason: str, reports: list[Report]) -> None:
         self.open_spans -= held.size()
         self.tally.closed[reason] += 1
         if not held.spans:
@@ -344,7 +288,7 @@ def _in_trace(data: bytes, node: Node, trace_id: bytes) -> bool:
     )
 
 
-def _is_due(queue: dict[bytes, _OpenTrace], until: float) -> bool:
+def _is_due(queue: dict[bytes, OpenTrace], until: float) -> bool:
     for held in queue.values():
         return held.touched <= until
     return False

@@ -1,0 +1,27 @@
+from spanwarden.audit.earlier import Earlier, Memory
+from tests.audit.support import Rig, agent
+from tests.support.builders import span, traces
+
+
+def test_closed_traces_are_forgotten_oldest_first():
+    memory, earlier = Memory(), Earlier()
+    forgotten = sum(memory.put(n.to_bytes(16), earlier) for n in range(60_000))
+    assert (forgotten, memory.get((0).to_bytes(16)), memory.get((30_000).to_bytes(16))) == (
+        25_000,
+        None,
+        earlier,
+    )
+
+
+def test_a_trace_that_lost_spans_to_overflow_is_incomplete():
+    root = agent()
+    rig = Rig(max_spans=1).send(root)
+    rig.assembler.open_spans += 200_000
+    (report,) = rig.send(span("GET", parent=root)).finish()
+    assert (report.verdict, rig.assembler.tally.skipped["overflow"]) == ("INCOMPLETE", 1)
+
+
+def test_labels_stay_right_when_their_cache_starts_afresh():
+    names = [f"agent-{n}" for n in range(17_000)]
+    spans = [agent(None, {"gen_ai.agent.name": name}, trace=n + 1) for n, name in enumerate(names)]
+    assert [report.runs[0].agent for report in Rig().send(traces(*spans)).finish()] == names
