@@ -1,0 +1,1 @@
+"""The web console: its listener, its pages and the HTML report."""

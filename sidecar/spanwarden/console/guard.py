@@ -1,0 +1,98 @@
+"""Decides from a request's headers who is asking, and what they may do."""
+
+import hmac
+import ipaddress
+import re
+import time
+from enum import IntEnum
+from fnmatch import fnmatchcase
+
+from aiohttp import web
+
+from spanwarden.config.console import Console
+
+SESSION_SECONDS = 7 * 86400
+SAFE_METHODS = ("GET", "HEAD")
+
+_HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+?)\.?)(?::\d+)?")
+
+
+class Role(IntEnum):
+    NOBODY = 0
+    READER = 1
+    ADMIN = 2
+
+
+class Guard:
+    def __init__(self, settings: Console, admin_token: str, on_loopback: bool) -> None:
+        self._hosts = settings.hosts
+        self._tokens = {Role.ADMIN: admin_token}
+        if settings.token:
+            self._tokens[Role.READER] = settings.token.get_secret_value().strip()
+        # A name in `hosts` means that something, such as a proxy, leads here from elsewhere.
+        private = on_loopback and not settings.hosts and not settings.token
+        self._anyone = Role.READER if private else Role.NOBODY
+        # Browsers share cookies among the ports of a host, so each server's has a name of its own.
+        self.cookie = f"spanwarden_{_sign(admin_token, 'cookie')[:8]}"
+
+    def check_host(self, request: web.Request) -> None:
+        """A page whose own name was pointed at this machine (DNS rebinding) still sends that name."""
+        match = _HOST.fullmatch(request.headers.get("Host", "").lower())
+        host = match[1] or match[2] if match else ""
+        named = host and any(fnmatchcase(host, pattern) for pattern in ("localhost", *self._hosts))
+        if not named and not _is_address(host):
+            raise web.HTTPForbidden(
+                text="this host name is not in console.hosts; add it there, or use localhost or an IP address"
+            )
+
+    def check_site(self, request: web.Request) -> None:
+        """Browsers say where a change comes from. Another port of the same host is another site here."""
+        if request.method in SAFE_METHODS:
+            return
+        site, origin = request.headers.get("Sec-Fetch-Site"), request.headers.get("Origin")
+        if site is not None:
+            allowed = site == "same-origin"
+        elif origin is not None:
+            allowed = origin.partition("://")[2] == request.headers.get("Host")
+        else:
+            allowed = self.cookie not in request.cookies
+        if not allowed:
+            raise web.HTTPForbidden(text="a change must come from the console's own pages")
+
+    def role(self, request: web.Request) -> Role:
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        by_token = self.role_of_token(token) if scheme.lower() == "bearer" else Role.NOBODY
+        return max(self._anyone, by_token, self._role_of_session(request.cookies.get(self.cookie, "")))
+
+    def role_of_token(self, given: str) -> Role:
+        return next(
+            (role for role, token in self._tokens.items() if _same(given.strip(), token)), Role.NOBODY
+        )
+
+    def session(self, role: Role) -> str:
+        """A cookie's value. It does not hold the token, and lapses in time or when the token changes."""
+        until = str(int(time.time()) + SESSION_SECONDS)
+        return f"{until}.{_sign(self._tokens[role], until)}"
+
+    def _role_of_session(self, session: str) -> Role:
+        until, _, signature = session.partition(".")
+        for role, token in self._tokens.items():
+            if _same(signature, _sign(token, until)) and int(until) > time.time():
+                return role
+        return Role.NOBODY
+
+
+def _is_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True
+
+
+def _sign(token: str, message: str) -> str:
+    return hmac.new(token.encode(), message.encode(errors="replace"), "sha256").hexdigest()
+
+
+def _same(given: str, expected: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), expected.encode())

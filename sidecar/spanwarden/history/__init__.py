@@ -1,0 +1,1 @@
+"""Recent traces, findings and scores. Nothing here is content."""

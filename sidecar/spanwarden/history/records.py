@@ -1,0 +1,265 @@
+"""What is kept of a trace: plain values that outlive the audit's objects."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from spanwarden.audit import traits
+from spanwarden.audit.facts import NOWHERE, Fact, hex_id
+from spanwarden.audit.outcomes import FAILED, worse
+from spanwarden.audit.profiles import CONFORMANT, VERDICTS, VIOLATION
+from spanwarden.audit.report import Report
+
+# A page with more rows than this is slow to open and of no use to a reader.
+MAX_SPANS = 10_000
+
+_KINDS = ((traits.AGENT, "agent"), (traits.MODEL, "model"), (traits.TOOL, "tool"), (traits.GENAI, "step"))
+_STATES = (
+    (traits.UNHANDLED, "unhandled"),
+    (traits.HANDLED, "handled"),
+    (traits.FAILED, "failed"),
+    (traits.PAUSED, "paused"),
+)
+_ANY_STATE = traits.FAILED | traits.PAUSED
+_SUMMED = (
+    "spans",
+    "input_tokens",
+    "output_tokens",
+    "model_calls",
+    "model_call_errors",
+    "tool_calls",
+    "tool_call_errors",
+)
+
+
+class Span(NamedTuple):
+    """Ids are signed 64-bit numbers, and times are Unix nanoseconds."""
+
+    id: int
+    parent: int
+    start: int
+    end: int
+    name: str
+    kind: str
+    """agent, model, tool, step (any other GenAI span) or other."""
+    state: str
+    """Empty for a success; else failed, handled, unhandled or paused."""
+    orphan: bool
+    service: str
+    library: str
+    operation: str
+    agent: str
+    tool: str
+    model: str
+    call_id: str
+    error_type: str
+    input_tokens: int
+    output_tokens: int
+
+    @property
+    def hex_id(self) -> str:
+        return hex_id(self.id)
+
+    @property
+    def failed(self) -> bool:
+        return self.state not in ("", "paused")
+
+
+class Problem(NamedTuple):
+    """The findings of one trace that share their reason, service and repair."""
+
+    rule: str
+    reason: str
+    severity: str
+    service: str
+    repair: str
+    accepted_by: str
+    causes: list[tuple[int, str]]
+    """Each span's id, and what is wrong with it."""
+
+
+@dataclass(slots=True)
+class Summary:
+    trace_id: str
+    conversation_id: str | None
+    seen: float
+    """When it was first audited, in Unix seconds. `start` and `end` are by the app's clock."""
+    start: int
+    end: int
+    name: str
+    service: str
+    services: list[str]
+    agents: list[str]
+    verdict: str
+    outcome: str
+    findings: list[list[str]]
+    """Each distinct service, severity, rule and reason."""
+    partial: bool
+    """Whether this is a continuation whose earlier part was not kept."""
+    spans: int
+    input_tokens: int
+    output_tokens: int
+    model_calls: int
+    model_call_errors: int
+    tool_calls: int
+    tool_call_errors: int
+
+    @property
+    def duration(self) -> float:
+        return (self.end - self.start) / 1e9
+
+    @property
+    def broken(self) -> bool:
+        return self.verdict != CONFORMANT or self.outcome == FAILED
+
+
+@dataclass(slots=True)
+class Record:
+    summary: Summary
+    spans: list[Span]
+    """At most MAX_SPANS of them, parents first within each part of the trace."""
+    problems: list[Problem]
+
+
+def record_of(report: Report, seen: float) -> Record:
+    facts, totals = report.trace.spans, report.totals()
+    shown = facts if len(facts) <= MAX_SPANS else _most_telling(report)
+    spans = [_span(fact) for fact in shown]
+    problems = _problems(report, None if shown is facts else set(shown))
+    summary = Summary(
+        report.trace_id,
+        report.conversation_id,
+        seen,
+        totals.start,
+        totals.end,
+        (report.runs[0].span if report.runs else facts[0]).label.name,
+        report.service,
+        list({span.service: None for span in spans}),
+        list(totals.agents),
+        report.verdict,
+        report.outcome,
+        _distinct(problems),
+        not report.first,
+        len(facts),
+        totals.input_tokens,
+        totals.output_tokens,
+        totals.model_calls,
+        totals.model_call_errors,
+        totals.tool_calls,
+        totals.tool_call_errors,
+    )
+    return Record(summary, spans, problems)
+
+
+def join(earlier: Record, later: Record) -> Record:
+    """One trace from two parts. Spans that are sent again after a restart replace their earlier selves."""
+    old, new = earlier.summary, later.summary
+    again = {span.id for span in later.spans}
+    kept = [span for span in earlier.spans if span.id not in again]
+    if not kept:
+        return later
+    problems = _merged([*_on(earlier.problems, {span.id for span in kept}), *later.problems])
+    spans = kept + later.spans
+    if len(spans) > MAX_SPANS:
+        blamed = _blamed(problems)
+        spans = sorted(spans, key=lambda span: span.id not in blamed and not span.failed)[:MAX_SPANS]
+        problems = _on(problems, {span.id for span in spans})
+    overlap = len(kept) < len(earlier.spans)
+    combine = max if overlap else sum
+    outer = new if new.start < old.start else old
+    summary = replace(
+        old,
+        conversation_id=old.conversation_id or new.conversation_id,
+        start=outer.start,
+        end=max(old.end, new.end),
+        name=outer.name,
+        service=outer.service,
+        services=list(dict.fromkeys(old.services + new.services)),
+        agents=list(dict.fromkeys(old.agents + new.agents)),
+        verdict=min(old.verdict, new.verdict, key=VERDICTS.index),
+        outcome=worse(old.outcome, new.outcome),
+        findings=_distinct(problems),
+    )
+    for name in _SUMMED:
+        setattr(summary, name, combine((getattr(old, name), getattr(new, name))))
+    summary.spans = max(summary.spans, len(spans))
+    return Record(summary, spans, problems)
+
+
+def _span(fact: Fact) -> Span:
+    label, has = fact.label, fact.traits
+    origin = label.origin
+    return Span(
+        fact.span_id,
+        fact.parent_id,
+        fact.start,
+        fact.end,
+        label.name,
+        _first(_KINDS, has, "other"),
+        _first(_STATES, has, "") if has & _ANY_STATE else "",
+        has & (traits.ORPHAN | traits.CYCLE) != 0,
+        origin.service,
+        origin.library,
+        label.operation,
+        label.agent,
+        label.tool,
+        label.model,
+        fact.call_id,
+        fact.extra.error_type,
+        fact.input_tokens,
+        fact.output_tokens,
+    )
+
+
+def _first(names: tuple[tuple[int, str], ...], has: int, otherwise: str) -> str:
+    for trait, name in names:
+        if has & trait:
+            return name
+    return otherwise
+
+
+def _problems(report: Report, shown: set[Fact] | None) -> list[Problem]:
+    problems: dict[tuple[object, str, str], Problem] = {}
+    for finding in report.findings:
+        key = (finding.fault.reason, finding.service, finding.repair)
+        problem = problems.get(key)
+        if problem is None:
+            problem = problems[key] = Problem(
+                finding.rule, finding.reason, finding.severity, key[1], key[2], finding.accepted_by, []
+            )
+        if shown is None or finding.span in shown:
+            problem.causes.append((finding.span.span_id, finding.cause))
+    return list(problems.values())
+
+
+def _most_telling(report: Report) -> list[Fact]:
+    """Spans with a violation or a failure come first, each with its ancestors; then the earliest."""
+    facts = report.trace.spans
+    chosen: set[Fact] = set()
+    first_findings = [finding.span for finding in report.counted]
+    violating = [finding.span for finding in report.findings if finding.severity == VIOLATION]
+    for fact in (*first_findings, *violating, *(fact for fact in facts if fact.failed), *facts):
+        while fact not in chosen and len(chosen) < MAX_SPANS:
+            chosen.add(fact)
+            if fact.parent != NOWHERE:
+                fact = facts[fact.parent]
+    return [fact for fact in facts if fact in chosen]
+
+
+def _distinct(problems: list[Problem]) -> list[list[str]]:
+    return [list(key) for key in {(p.service, p.severity, p.rule, p.reason): None for p in problems}]
+
+
+def _blamed(problems: list[Problem]) -> set[int]:
+    return {span for problem in problems if problem.severity == VIOLATION for span, _ in problem.causes}
+
+
+def _on(problems: list[Problem], spans: set[int]) -> list[Problem]:
+    narrowed = [p._replace(causes=[cause for cause in p.causes if cause[0] in spans]) for p in problems]
+    return [problem for problem in narrowed if problem.causes]
+
+
+def _merged(problems: list[Problem]) -> list[Problem]:
+    merged: dict[tuple[object, ...], Problem] = {}
+    for problem in problems:
+        merged.setdefault(problem[:-1], problem._replace(causes=[])).causes.extend(problem.causes)
+    return list(merged.values())

@@ -1,0 +1,89 @@
+"""Counts over time: the growth of the sidecar's own counters, which is exact and costs a trace nothing."""
+
+import sqlite3
+from typing import NamedTuple
+
+from spanwarden.metrics.families import Labels
+
+VERDICT, OUTCOME, LEFT_OUT = "verdict", "outcome", "left_out"
+"""Kinds of count. The two severities are kinds too."""
+
+FINE, COARSE = 60, 1800
+FINE_RETENTION = 2 * 3600
+
+SCHEMA = """
+CREATE TABLE totals (
+    step INTEGER, time INTEGER, kind TEXT, name TEXT, reason TEXT, service TEXT, count INTEGER,
+    UNIQUE (step, time, kind, name, reason, service)
+)"""
+
+Counts = dict[tuple[str, Labels], float]
+"""By kind and the labels of that kind's counter."""
+
+
+class Total(NamedTuple):
+    kind: str
+    name: str
+    """A verdict, an outcome or a rule."""
+    reason: str
+    service: str
+    traces: int
+    """Or runs, for an outcome."""
+    latest: int
+
+
+def add(connection: sqlite3.Connection, counts: Counts, now: float) -> None:
+    rows = []
+    for (kind, labels), count in counts.items():
+        name, *rest = labels
+        reason, service = ("", rest[0]) if kind in (VERDICT, OUTCOME) else rest or ("", "")
+        rows += [(step, now // step * step, kind, name, reason, service, count) for step in (FINE, COARSE)]
+    connection.executemany(
+        "INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?, ?) "
+        "ON CONFLICT (step, time, kind, name, reason, service) DO UPDATE SET count = count + excluded.count",
+        rows,
+    )
+
+
+def expire(connection: sqlite3.Connection, now: float, retention: float) -> None:
+    for step, age in ((FINE, min(FINE_RETENTION, retention)), (COARSE, retention)):
+        connection.execute("DELETE FROM totals WHERE step = ? AND time < ?", (step, now - age - step))
+
+
+def evict(connection: sqlite3.Connection, before: float) -> bool:
+    """Deletes the oldest step of those before this time, and tells whether there was one."""
+    oldest = "SELECT min(time) FROM totals WHERE step = :step"
+    query = f"DELETE FROM totals WHERE step = :step AND time = ({oldest}) AND time < :before"
+    return any(
+        connection.execute(query, {"step": step, "before": before}).rowcount for step in (FINE, COARSE)
+    )
+
+
+def step_for(since: float, now: float) -> int:
+    return FINE if now - since <= FINE_RETENTION else COARSE
+
+
+def over_time(
+    connection: sqlite3.Connection, since: float, step: int, service: str
+) -> list[tuple[int, str, str, int]]:
+    """The time, kind, name and count of verdicts and outcomes. An empty `service` means all."""
+    return connection.execute(
+        "SELECT time, kind, name, sum(count) FROM totals "
+        "WHERE step = ? AND time > ? AND kind IN (?, ?) AND ? IN ('', service) GROUP BY time, kind, name",
+        (step, since - step, VERDICT, OUTCOME, service),
+    ).fetchall()
+
+
+def summed(connection: sqlite3.Connection, since: float, step: int) -> list[Total]:
+    """The largest first."""
+    rows = connection.execute(
+        "SELECT kind, name, reason, service, sum(count), max(time) FROM totals WHERE step = ? AND time > ? "
+        "GROUP BY kind, name, reason, service ORDER BY 5 DESC",
+        (step, since - step),
+    )
+    return [Total(*row) for row in rows]
+
+
+def left_out(connection: sqlite3.Connection, since: float, step: int) -> int:
+    query = "SELECT total(count) FROM totals WHERE step = ? AND time > ? AND kind = ?"
+    return int(connection.execute(query, (step, since - step, LEFT_OUT)).fetchone()[0])
