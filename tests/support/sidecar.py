@@ -61,7 +61,7 @@ class Sidecar:
     def __init__(self, folder, config=None, flags=(), env=None):
         self.folder = folder
         self.data_dir = folder / "data"
-        self.config_file = folder / "config.yaml"
+        self.config_file = folder / "spanwarden.yaml"
         self.command = [sys.executable, "-m", "spanwarden", "serve", "--config", self.config_file, *flags]
         self.env = env or {}
         self.process = None
@@ -75,7 +75,7 @@ class Sidecar:
 
     def start(self, **options):
         """Also starts it again, on new ports and with a new log. `options` go to Popen."""
-        with (self.folder / "log").open("wb") as log:
+        with (self.folder / "spanwarden.log").open("wb") as log:
             self.process = subprocess.Popen(
                 self.command, stdout=log, stderr=log, env=os.environ | self.env, **options
             )
@@ -102,7 +102,7 @@ class Sidecar:
         self.wait_for_metric("spanwarden_config_reloads_total", before + 1)
 
     def log(self):
-        return (self.folder / "log").read_text()
+        return (self.folder / "spanwarden.log").read_text()
 
     def wait_for_log(self, text):
         """The first line that holds the text."""
