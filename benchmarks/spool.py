@@ -56,7 +56,10 @@ def measure(folder, batch, size, requests):
     finally:
         sidecar.kill()
         collector.stop()
-    return [f"{batch * requests / seconds:,.0f} spans/s, {spooled / seconds / 1e6:.1f} MB/s" for seconds in (fill, drain)]
+    return [
+        f"{batch * requests / seconds:,.0f} spans/s, {spooled / seconds / 1e6:.1f} MB/s"
+        for seconds in (fill, drain)
+    ]
 
 
 def main():

@@ -10,7 +10,7 @@ from spanwarden.metrics.families import MAX_LABEL_LENGTH, MAX_LABEL_VALUES
 from spanwarden.otlp.messages import REQUESTS
 from tests.support import captures
 from tests.support.builders import merged, records, span, traces
-from tests.support.tools import require, wait_for
+from tests.support.tools import require
 from tests.support.traffic import chat, chats, unnamed_agent
 
 VIOLATIONS = "spanwarden_violations_total"
@@ -36,7 +36,7 @@ def test_capture_arrives_whole_and_clean_and_gets_its_verdict(start_sidecar, sin
 def test_series_start_at_zero_on_a_services_first_genai_span(start_sidecar):
     sidecar = start_sidecar(audit={"settle": "1h"})
     sidecar.send(merged(traces(span(trace=9), service="web"), chats(1)))
-    samples = wait_for(lambda: sidecar.samples(VIOLATIONS), "the series")
+    samples = sidecar.samples(VIOLATIONS)
     assert {(sample.labels["service"], sample.value) for sample in samples} == {("app", 0)}
     assert "UNKNOWN_AGENT" in {sample.labels["rule"] for sample in samples}
 

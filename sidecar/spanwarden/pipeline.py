@@ -51,6 +51,8 @@ class Pipeline:
         batch = self._redactor.index(signal, data)
         if signal is not METRICS:
             self._assembler.add(batch, time.monotonic())
+            for service in self._assembler.take_new_services():
+                self._verdicts.welcome(service)
         return self._redactor.redact(batch, time.time()), batch.count
 
     def _passes(self, batch: Batch, section: Section, record: Node, row: int) -> bool:
@@ -58,20 +60,15 @@ class Pipeline:
 
     async def tick(self) -> None:
         """Does what no sender should wait for. Call it a few times a second."""
-        self._announce()
+        self._redactions.announce()
         while self._assembler.due(now := time.monotonic()):
             self._report(self._assembler.close_due(now, _SLICE))
             await asyncio.sleep(0)
 
     def close(self) -> None:
         """Judges the open traces as they stand."""
-        self._announce()
-        self._report(self._assembler.close_all())
-
-    def _announce(self) -> None:
         self._redactions.announce()
-        for service in self._assembler.take_new_services():
-            self._verdicts.welcome(service)
+        self._report(self._assembler.close_all())
 
     def _report(self, reports: list[Report]) -> None:
         for report in reports:

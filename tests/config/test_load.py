@@ -1,4 +1,5 @@
 import codecs
+import json
 from datetime import UTC, datetime
 
 import pytest
@@ -6,6 +7,7 @@ import pytest
 from spanwarden.audit.settings import Override, ToolFailure
 from spanwarden.config import Config, ConfigError, load_config
 from spanwarden.config.load import misspelt_variables
+from spanwarden.conventions.catalogue import ENTRIES
 from spanwarden.redaction.policy import Policy
 
 EXAMPLE = """\
@@ -247,3 +249,8 @@ def test_protocol_follows_the_endpoint(endpoint, http):
 def test_own_listener_is_no_upstream(grpc):
     with pytest.raises(ConfigError, match="own listener"):
         load_config(upstream="http://localhost:4317", grpc=grpc).refuse_loop()
+
+
+def test_every_catalogued_key_can_be_allowed_by_its_name(load):
+    keys = tuple(entry.key for entry in ENTRIES)
+    assert load(json.dumps({"redaction": {"allow": {"content": keys}}})).redaction.allow[0].content == keys

@@ -223,3 +223,8 @@ def test_wrong_protocol_is_spooled_and_named(start_sidecar, start_collector, por
     sidecar = start_sidecar(upstream={"endpoint": getattr(start_collector(), port), "protocol": protocol})
     assert sidecar.send(chats(1)).ok
     assert "protocol" in sidecar.wait_for_log("kept in the spool")
+
+
+def test_upstreams_own_words_do_not_change_retryability(start_sidecar, sink):
+    sink.answer = Answer(grpc="INTERNAL", message="Permanent error: failed to connect: connection refused")
+    assert start_sidecar(upstream=sink.upstream("grpc")).send(chats(1)).code == 500

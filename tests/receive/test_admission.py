@@ -148,3 +148,12 @@ def test_grpc_sender_that_stalls_is_cut_off(start_sidecar):
     over.set()
     assert caught.value.code() is grpc.StatusCode.UNAVAILABLE
     assert sidecar.metric("spanwarden_in_flight_bytes") == 0
+
+
+@scenario
+async def test_tiny_requests_are_bounded_in_number(admission):
+    admission.capacity = 64 << 20
+    requests = [Request(admission, 1) for _ in range(1100)]
+    await elapse(admission)
+    assert sum(request.admitted for request in requests) == 512
+    assert sum(request.task.done() for request in requests) == 1100 - 2 * 512

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from spanwarden.config import load_config
@@ -87,3 +89,13 @@ def test_file_that_is_still_being_written_is_left_alone(tmp_path):
         path.write_text(path.read_text() + text)
         assert not reloader.has_changed()
     assert reloader.has_changed()
+
+
+@pytest.mark.parametrize("spoil", [Path.unlink, lambda path: path.write_text("")], ids=["missing", "empty"])
+def test_lost_file_does_not_drop_the_token(tmp_path, spoil):
+    path = tmp_path / "config.yaml"
+    path.write_text("receive: {token: t}")
+    reloader = watch(path)
+    spoil(path)
+    assert reloader.reload() is None
+    assert reloader.settings.config.receive.tokens() == ("t",)

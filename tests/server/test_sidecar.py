@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from tests.support.sidecar import PROTOBUF, request
 from tests.support.sink import UNAVAILABLE, Answer
 from tests.support.tools import spanwarden, wait_for
 from tests.support.traffic import chats, ids, unnamed_agent
@@ -83,3 +84,20 @@ def test_open_traces_are_judged_at_shutdown(start_sidecar):
     sidecar.send(unnamed_agent())
     assert sidecar.stop() == 0
     assert "UNKNOWN_AGENT" in sidecar.log()
+
+
+def test_body_half_sent_at_sigterm_is_taken_and_a_new_request_is_told_to_retry(start_sidecar, sink):
+    sidecar = start_sidecar(upstream=sink.upstream("http"))
+    body = chats(2).SerializeToString()
+
+    def halves():
+        yield body[:50]
+        sidecar.wait_for_metric("spanwarden_in_flight_bytes")
+        sidecar.process.terminate()
+        sidecar.wait_for_log("stopping")
+        assert sidecar.send(chats(1, first=3)).retryable
+        yield body[50:]
+
+    assert request(sidecar.http + "/v1/traces", "POST", halves(), PROTOBUF).ok
+    assert sidecar.process.wait(20) == 0
+    assert ids(sink.received()) == [1, 2]

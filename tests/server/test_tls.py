@@ -76,3 +76,10 @@ def test_key_of_another_certificate_is_a_clear_error(ca, tmp_path):
     assert result.returncode == 2
     assert "receive.tls" in result.stderr
     assert "b.key" in result.stderr
+
+
+@both
+def test_upstream_is_verified_against_the_systems_authorities(start_sidecar, start_sink, ca, via):
+    sink = start_sink(tls=ca.issue("sink"))
+    start_sidecar(upstream=sink.upstream(via), env={"SSL_CERT_FILE": str(ca.cert)}).send(chats(1))
+    assert ids(sink.received()) == [1]

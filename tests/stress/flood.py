@@ -47,7 +47,9 @@ def run(folder, via, senders, megabytes):
         return Answer()
 
     sink.answer = count_and_forget
-    sidecar = Sidecar(folder, {"upstream": sink.upstream("grpc"), "redaction": ALLOW_ALL, "shutdown_grace": "2m"})
+    sidecar = Sidecar(
+        folder, {"upstream": sink.upstream("grpc"), "redaction": ALLOW_ALL, "shutdown_grace": "2m"}
+    )
     try:
         sidecar.start()
         with ThreadPoolExecutor(senders) as pool:
@@ -57,7 +59,11 @@ def run(folder, via, senders, megabytes):
     finally:
         sidecar.kill()
         sink.stop()
-    return {"missing": max(senders * spans - sum(arrived), 0), "refusals": refusals, "peak MiB": round(memory)}
+    return {
+        "missing": max(senders * spans - sum(arrived), 0),
+        "refusals": refusals,
+        "peak MiB": round(memory),
+    }
 
 
 def bomb(folder):

@@ -68,7 +68,9 @@ def run(folder, rounds, seed):
         collector.start()
         for _ in range(rounds):
             protocol = chance.choice(["grpc", "http"])
-            sidecar.write_config({"upstream": {"endpoint": getattr(collector, protocol), "protocol": protocol}})
+            sidecar.write_config(
+                {"upstream": {"endpoint": getattr(collector, protocol), "protocol": protocol}}
+            )
             acknowledged.update(one_round(sidecar, collector, chance, firsts))
             with_backlog += bool(sidecar.written())
         if collector.process.poll() is not None:

@@ -2,27 +2,24 @@
 
 import json
 import sys
-import time
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-command = typer.Typer(help="Check a config file, or print its schema.", rich_markup_mode=None)
+command = typer.Typer(
+    help="Check a config file, print its schema, or turn it into Collector configuration.",
+    rich_markup_mode=None,
+)
 
 
 @command.command()
 def check(file: Annotated[Path, typer.Argument(metavar="FILE", help="A YAML config file.")]) -> None:
     """Check a file as `serve` would, with the SPANWARDEN_* variables and the files that it names."""
-    from spanwarden.config.load import load_config, misspelt_variables
+    from spanwarden.config.load import load_config
     from spanwarden.server.settings import Settings
 
-    config = Settings(load_config(file)).config
-    warnings = list(misspelt_variables())
-    for number, entry in enumerate(config.redaction.allow):
-        if entry.until and entry.until.timestamp() < time.time():
-            warnings.append(f"redaction.allow[{number}] lapsed on {entry.until:%Y-%m-%d} and allows nothing")
-    for warning in warnings:
+    for warning in Settings(load_config(file)).warnings:
         print(f"warning: {warning}", file=sys.stderr)
     print(f"{file} is valid")
 

@@ -20,7 +20,7 @@ class Receive(Section):
         "64MiB", "The largest request, before and after inflating. The default is the one OTLP recommends."
     )
     max_in_flight: Size = setting(
-        "64MiB", "Requests are refused, retryably, while this many bytes are being read or forwarded."
+        "64MiB", "While this many bytes are in progress, requests wait briefly and are then told to retry."
     )
     body_timeout: Duration = setting("10s", "How long a sender may take to send one request's body.", gt=0)
     token: SecretStr | None = setting(None, "Senders must send `Authorization: Bearer` with this token.")

@@ -1,5 +1,6 @@
 """The `redaction` section."""
 
+from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
 from typing import Annotated
 
@@ -7,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, WithJsonSchema
 
 from spanwarden.config.errors import InvalidAt, nearest, unknown
 from spanwarden.config.values import Many, Section, Text, one_of, setting
+from spanwarden.conventions.catalogue import CONTENT, RECORD_CONTENT, UNLISTED, describe
 from spanwarden.conventions.classes import ALL, CLASSES
 from spanwarden.redaction.policy import Allow, Policy
 
@@ -16,9 +18,12 @@ _KEY_PREFIX = "key:"
 
 
 def _check_content(name: str) -> str:
-    """A bare word that is no class is far more often a misspelt class than an attribute key."""
+    """A bare word that is in no catalogue is far more often a misspelt class than an app's own key."""
     classes = (*CLASSES, ALL)
-    if name in classes or "." in name or "*" in name or name.startswith(_KEY_PREFIX):
+    is_key = (
+        "." in name or "*" in name or name.startswith(_KEY_PREFIX) or describe(name).treatment != UNLISTED
+    )
+    if name in classes or is_key:
         return name.removeprefix(_KEY_PREFIX)
     raise ValueError(f"{unknown('class', name, classes)} (for an attribute key, write {_KEY_PREFIX}{name})")
 
@@ -55,7 +60,7 @@ class AllowEntry(Section):
     content: Many[Annotated[Text, AfterValidator(_check_content)]] = setting(
         ...,
         f"Classes ({', '.join(f'`{name}`' for name in (*CLASSES, ALL))}) and attribute keys, in which `*` "
-        f"matches any text. Write a key that has no dot as `{_KEY_PREFIX}NAME`.",
+        f"matches any text. Write an app's own key that has no dot as `{_KEY_PREFIX}NAME`.",
         min_length=1,
     )
     when: Annotated[dict[str, Many[Text]], AfterValidator(_check_conditions)] = setting(
@@ -74,6 +79,15 @@ class Redaction(Section):
     records: Annotated[str, one_of("value", ("genai", "all"))] = setting(
         "genai", "`all` treats every span and log record as a GenAI record."
     )
+
+    def warnings(self, now: float) -> Iterator[str]:
+        """Entries that are valid but do nothing."""
+        for key in self.keep:
+            if "*" not in key and describe(key).treatment in (CONTENT, RECORD_CONTENT):
+                yield f"redaction.keep does not keep {key}, which is content; name it in redaction.allow"
+        for number, entry in enumerate(self.allow):
+            if entry.until and entry.until.timestamp() < now:
+                yield f"redaction.allow[{number}] lapsed on {entry.until:%Y-%m-%d} and allows nothing"
 
     def policy(self) -> Policy:
         entries = tuple(

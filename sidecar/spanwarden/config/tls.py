@@ -46,7 +46,10 @@ class ClientTls(Section):
 
     def load(self) -> Certificates:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if self.ca_file else ssl.create_default_context()
-        return _load("upstream.tls", context, self.ca_file, self.cert_file, self.key_file)
+        # Left to itself, gRPC would trust its own bundle and miss a CA that was added to the system's.
+        system = ssl.get_default_verify_paths().cafile
+        authority = self.ca_file or (Path(system) if system else None)
+        return _load("upstream.tls", context, authority, self.cert_file, self.key_file)
 
 
 def _load(

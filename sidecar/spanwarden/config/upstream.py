@@ -59,7 +59,7 @@ class Upstream(Section):
     max_request_size: Size = setting(
         "4MiB", "Larger requests are split. The default is the limit of the Collector's gRPC receiver."
     )
-    timeout: Duration = setting("30s", "How long to wait for an answer when no sender is waiting.", gt=0)
+    timeout: Duration = setting("30s", "The longest wait for an answer. A waiting sender shortens it.", gt=0)
     headers: Annotated[
         dict[str, SecretStr], BeforeValidator(_parse_headers), AfterValidator(_check_headers)
     ] = setting({}, "Headers for every request. In a variable, write `name=value,name=value`.")

@@ -73,13 +73,15 @@ class Backlog:
         await self.spool.close()
 
     async def _run(self) -> None:
-        pause = _FIRST_PAUSE
+        pause, moved = _FIRST_PAUSE, False
         while True:
             await self._waiting.wait()
             if self._obstacle:
                 await self._pause(max(pause * random.uniform(0.8, 1.2), self._obstacle.delay or 0))
             try:
-                moved = await self._round()
+                moved = await self._round(
+                    _PROBE_REQUESTS if self._obstacle and not moved else _ROUND_REQUESTS
+                )
             except Exception as error:
                 moved = False
                 if self._throttle.allows(type(error).__name__):
@@ -88,7 +90,8 @@ class Backlog:
                 self.bypass_upstream = False
                 self._waiting.set()
                 await self._pause(_LONGEST_PAUSE)
-            pause = _FIRST_PAUSE if moved else min(pause * 2, _LONGEST_PAUSE)
+            backing_off = self._obstacle and not moved
+            pause = min(pause * 2, _LONGEST_PAUSE) if backing_off else _FIRST_PAUSE
 
     async def _pause(self, seconds: float) -> None:
         timer = asyncio.get_running_loop().call_later(seconds, self._hurry.set)
@@ -96,14 +99,14 @@ class Backlog:
         self._hurry.clear()
         timer.cancel()
 
-    async def _round(self) -> bool:
+    async def _round(self, max_requests: int) -> bool:
         """Sends the oldest requests side by side. Returns whether the backlog moved."""
         self._waiting.clear()
-        oldest = await self.spool.peek(_PROBE_REQUESTS if self._obstacle else _ROUND_REQUESTS, _ROUND_SIZE)
+        oldest = await self.spool.peek(max_requests, _ROUND_SIZE)
         if not oldest:
             if not self._waiting.is_set():
                 self._note_empty()
-            return True
+            return False
         self._waiting.set()
         started = time.monotonic()
         attempts = await asyncio.gather(

@@ -13,7 +13,9 @@ from spanwarden.otlp.signals import Signal
 # The random part lets this process recognise its own requests, by whatever route they come back.
 USER_AGENT = f"spanwarden/{__version__} ({secrets.token_hex(8)})"
 
-_MAX_DETAIL = 500
+# It must fit in the 8 KiB that gRPC clients allow for trailers, twice and percent-encoded.
+_MAX_DETAIL = 300
+_SHORTEST_SECRET = 6
 _MAX_DELAY = 300
 # The Collector gives these words with HTTP 400, and gRPC with RESOURCE_EXHAUSTED, which also means a quota.
 _TOO_LARGE = ("request body too large", "larger than max")
@@ -58,5 +60,7 @@ class Client(ABC):
 
     def _without_secrets(self, text: str) -> str:
         for value in self.connection.headers.values():
-            text = text.replace(value.split()[-1], "[secret]")
+            secret = value.split()[-1]
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, "[secret]")
         return text[:_MAX_DETAIL]

@@ -8,6 +8,7 @@ from pathlib import Path
 from spanwarden.config import Config
 from spanwarden.forward.client import Connection
 from spanwarden.forward.outcomes import STORAGE_FAILED, STORAGE_FULL, Refusal, Rejected
+from spanwarden.log import log
 from spanwarden.metrics import Metrics
 from spanwarden.otlp.signals import SIGNALS, Signal
 from spanwarden.otlp.to_json import to_json
@@ -31,7 +32,8 @@ class Files:
         }
 
     async def start(self) -> None:
-        pass
+        for path in sorted(self.folder.with_name("spool").glob("*.db")):
+            log.warning("%s holds spooled telemetry, which waits there until an upstream is set", path)
 
     async def deliver(
         self, signal: Signal, data: bytes, count: int, time_left: float | None = None

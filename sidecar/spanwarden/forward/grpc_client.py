@@ -1,5 +1,7 @@
 """OTLP over gRPC to the upstream."""
 
+import re
+
 import grpc
 from grpc import StatusCode
 
@@ -23,22 +25,18 @@ _OPTIONS = (
     ("grpc.keepalive_time_ms", 300_000),
 )
 
-# gRPC reports its own failures and the upstream's in one string. These words mark the former.
+# gRPC reports its own failures and the upstream's in one string. The former start like these patterns.
+_DOWN = outcomes.UPSTREAM_UNAVAILABLE
 _TRANSPORT_FAILURES = {
-    "connection refused": (outcomes.UPSTREAM_UNAVAILABLE, "refused the connection"),
-    "resolving": (outcomes.UPSTREAM_UNAVAILABLE, "has a name that does not resolve"),
-    "dns resolution": (outcomes.UPSTREAM_UNAVAILABLE, "has a name that does not resolve"),
-    "handshake failed": (outcomes.UPSTREAM_UNAVAILABLE, "failed the TLS handshake; check upstream.tls"),
-    "verification check failed": (outcomes.UPSTREAM_UNAVAILABLE, "has a certificate for another name"),
-    "http1.x server": (outcomes.UPSTREAM_UNAVAILABLE, "speaks HTTP/1; set upstream.protocol to http"),
-    "failed to connect": (
-        outcomes.UPSTREAM_UNAVAILABLE,
-        "cannot be reached; check its port, protocol and TLS",
-    ),
-    "stream removed": (outcomes.UPSTREAM_UNAVAILABLE, "dropped the connection"),
-    "received rst_stream": (outcomes.UPSTREAM_UNAVAILABLE, "dropped the request"),
-    "http2 header with status: 3": (outcomes.UPSTREAM_NOT_FOUND, "answered with a redirect"),
-    "http2 header with status: 413": (outcomes.UPSTREAM_TOO_LARGE, "answered HTTP 413"),
+    "failed to connect.*connection refused": (_DOWN, "refused the connection"),
+    "failed to connect.*handshake failed": (_DOWN, "failed the TLS handshake; check upstream.tls"),
+    "failed to connect.*verification check": (_DOWN, "has a certificate for another name"),
+    "failed to connect.*http1.x server": (_DOWN, "speaks HTTP/1; set upstream.protocol to http"),
+    "failed to connect to all addresses": (_DOWN, "cannot be reached; check its port, protocol and TLS"),
+    "errors resolving|dns resolution failed": (_DOWN, "has a name that does not resolve"),
+    "stream removed|received rst_stream": (_DOWN, "dropped the request"),
+    "received http2 header with status: 3": (outcomes.UPSTREAM_NOT_FOUND, "answered with a redirect"),
+    "received http2 header with status: 413": (outcomes.UPSTREAM_TOO_LARGE, "answered HTTP 413"),
 }
 
 
@@ -81,8 +79,8 @@ class GrpcClient(Client):
         if code is StatusCode.DEADLINE_EXCEEDED:
             return self._refusal(outcomes.UPSTREAM_UNAVAILABLE, "did not answer in time")
         if code in (StatusCode.UNAVAILABLE, StatusCode.UNKNOWN, StatusCode.INTERNAL):
-            for words, (cause, what) in _TRANSPORT_FAILURES.items():
-                if words in detail.lower():
+            for pattern, (cause, what) in _TRANSPORT_FAILURES.items():
+                if re.match(pattern, detail, re.IGNORECASE):
                     return self._refusal(cause, what)
         trailers = {
             name: value for name, value in error.trailing_metadata() or () if isinstance(value, bytes)

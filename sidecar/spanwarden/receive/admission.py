@@ -3,16 +3,18 @@
 import asyncio
 from types import TracebackType
 
-from spanwarden.forward.outcomes import OVERLOADED, STALLED, Refusal
+from spanwarden.forward.outcomes import OVERLOADED, STALLED, STOPPING, Refusal
 
 # Time is counted in sweeps, which a busy event loop delays: our own slowness is not held against a sender.
 SWEEP_INTERVAL = 0.25
 # Long enough to ride out a burst, and short enough to leave the sender time to retry.
 _MAX_WAIT = 2.5
-# While others wait, a body that has taken this long gives up its room.
+# While others wait or the server is stopping, a body that has taken this long gives up its room.
 _MAX_CONTENDED_READ = 1.5
 # A waiting request holds up to 256 KiB in buffers.
 _MAX_WAITING = 512
+# However small, a request costs a task and perhaps a connection to the upstream.
+_MAX_ADMITTED = 512
 # gRPC, chunked and compressed bodies do not show their size. This many are read at once.
 _READS_OF_UNKNOWN_SIZE = 4
 
@@ -24,6 +26,7 @@ class Admission:
         self.capacity = capacity
         self.body_timeout = body_timeout
         self.used = 0
+        self._closed = False
         self._sweeps = 0
         self._waiting: dict[Ticket, asyncio.Future[None]] = {}
         self._reading: dict[Ticket, int] = {}
@@ -33,10 +36,18 @@ class Admission:
             self, -(-self.capacity // _READS_OF_UNKNOWN_SIZE) if size is None else size, self._sweeps
         )
 
+    async def close(self) -> None:
+        """Refuses new requests, and returns when those that were admitted or waiting are over."""
+        self._closed = True
+        while self.used:
+            await asyncio.sleep(0.01)
+
     def sweep(self) -> None:
         """Ends waits and reads that have gone on too long. Call it every SWEEP_INTERVAL."""
         self._sweeps += 1
-        contended = any(self._age(ticket.arrived) > SWEEP_INTERVAL for ticket in self._waiting)
+        contended = self._closed or any(
+            self._age(ticket.arrived) > SWEEP_INTERVAL for ticket in self._waiting
+        )
         for ticket, since in list(self._reading.items()):
             if self._age(since) > self.body_timeout or (contended and self._age(since) > _MAX_CONTENDED_READ):
                 del self._reading[ticket]
@@ -50,6 +61,8 @@ class Admission:
         return (self._sweeps - sweep) * SWEEP_INTERVAL
 
     async def _enter(self, ticket: "Ticket") -> None:
+        if self._closed:
+            raise Refusal(STOPPING, "the server is stopping; retry shortly")
         if self.used < self.capacity:
             self._hold(ticket, ticket.size)
         elif len(self._waiting) >= _MAX_WAITING:
@@ -98,7 +111,7 @@ class Ticket:
         return self
 
     def has_read(self, size: int) -> None:
-        self._admission._settle(self, size)
+        self._admission._settle(self, max(size, self._admission.capacity // _MAX_ADMITTED))
 
     def interrupt(self) -> None:
         assert self._task

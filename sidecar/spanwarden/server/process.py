@@ -5,6 +5,7 @@ import gc
 import logging
 import os
 import platform
+import signal
 import time
 
 from spanwarden.log import log
@@ -16,6 +17,7 @@ _M_ARENA_MAX = -8
 
 def prepare() -> None:
     gc.disable()
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # Until the server handles it, it would end the process.
     # gRPC's own lines repeat ours, and can quote a peer.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")

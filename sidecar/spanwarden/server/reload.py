@@ -6,7 +6,7 @@ from pathlib import Path
 from spanwarden.config import Config, ConfigError
 from spanwarden.log import log
 from spanwarden.metrics import Metrics
-from spanwarden.server.settings import Settings, named_files, needing_restart
+from spanwarden.server.settings import TLS_MODE, Settings, named_files, needing_restart
 
 POLL_INTERVAL = 0.5
 
@@ -36,7 +36,7 @@ class Reloader:
     def reload(self) -> Settings | None:
         """The settings to apply, or None if the old ones stay."""
         try:
-            self.settings = self._read()
+            settings = self._read(again=True)
         except ConfigError as error:
             log.error(
                 "reload failed, and the old configuration stays: %s", "; ".join(str(error).splitlines())
@@ -44,7 +44,12 @@ class Reloader:
             self._metrics.reloads.add(("failed",))
             self._metrics.reload_ok.set(0)
             return None
-        fixed = needing_restart(self._started_with, self.settings.config)
+        fixed = needing_restart(self._started_with, settings.config)
+        if TLS_MODE in fixed:
+            settings.gate.certificates = self.settings.gate.certificates
+        self.settings = settings
+        for warning in settings.warnings:
+            log.warning(warning)
         if fixed:
             log.warning("reloaded the configuration, but only a restart changes: %s", ", ".join(fixed))
         else:
@@ -54,10 +59,13 @@ class Reloader:
         self._metrics.restart_needed.set(bool(fixed))
         return self.settings
 
-    def _read(self) -> Settings:
+    def _read(self, again: bool = False) -> Settings:
         """Each file is stamped before it is read, so that no change slips in between."""
         own = {self._path: _stamp(self._path)} if self._path else {}
         self._applied = {path: _stamp(path) for path in self._applied} | own
+        if again and self._path and own[self._path] is None:
+            # A failed write leaves an empty file, which is valid and would drop the token.
+            raise ConfigError(f"{self._path} is missing or empty; for the defaults, write {{}} in it")
         config = self._load()
         self._applied = {path: _stamp(path) for path in named_files(config)} | own
         return Settings(config)
@@ -69,4 +77,4 @@ def _stamp(path: Path) -> _Stamp:
         status = path.stat()
     except OSError:
         return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns) if status.st_size else None

@@ -1,5 +1,6 @@
 """A configuration with every file that it names, and what tells when those change."""
 
+import time
 from collections.abc import Callable, Iterator
 from operator import attrgetter
 from pathlib import Path
@@ -7,18 +8,18 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from spanwarden.config import Config
+from spanwarden.config.load import misspelt_variables
 from spanwarden.forward.client import Connection
 from spanwarden.receive.gate import Gate
+
+TLS_MODE = "whether receive.tls and its client_ca_file are set"
 
 # What a running server cannot change, by the name that the user knows.
 _FIXED: dict[str, Callable[[Config], object]] = {
     "listen": attrgetter("listen"),
     "data_dir": attrgetter("data_dir"),
     "receive.max_request_size": attrgetter("receive.max_request_size"),
-    "whether receive.tls is set": lambda config: config.receive.tls is None,
-    "whether receive.tls.client_ca_file is set": lambda c: bool(
-        c.receive.tls and c.receive.tls.client_ca_file
-    ),
+    TLS_MODE: lambda config: config.receive.tls and bool(config.receive.tls.client_ca_file),
     "whether upstream.endpoint is set": lambda config: config.upstream.endpoint is None,
 }
 
@@ -31,6 +32,7 @@ class Settings:
         self.config = config
         self.gate = Gate(config.receive)
         self.connection = Connection(config.upstream)
+        self.warnings = [*misspelt_variables(), *config.redaction.warnings(time.time())]
 
 
 def needing_restart(running: Config, wanted: Config) -> list[str]:

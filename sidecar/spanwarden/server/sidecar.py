@@ -11,7 +11,6 @@ from spanwarden import __version__
 from spanwarden.build import build_kind
 from spanwarden.config import Config
 from spanwarden.config.listen import Address
-from spanwarden.config.load import misspelt_variables
 from spanwarden.forward.destination import Destination
 from spanwarden.forward.files import Files
 from spanwarden.forward.forwarder import Forwarder
@@ -31,6 +30,8 @@ from spanwarden.server.status import Status
 from spanwarden.storage.folder import serving_lock
 
 _TICK_INTERVAL = 0.05
+# Time for the answers to the last requests to leave.
+_LAST_ANSWERS = 0.5
 
 
 class Listener(Protocol):
@@ -111,15 +112,16 @@ class Sidecar:
         grace = self._reloader.settings.config.shutdown_grace
         log.info("stopping, within %g seconds", grace)
         self._status.stopping = True
-        work = asyncio.create_task(self._finish(grace))
+        work = asyncio.create_task(self._finish())
         hurry = asyncio.create_task(self._stop_requests.acquire())
         await asyncio.wait([work, hurry], timeout=grace, return_when=asyncio.FIRST_COMPLETED)
         work.cancel()
         hurry.cancel()
         self._pipeline.close()
 
-    async def _finish(self, grace: float) -> None:
-        await asyncio.gather(*(receiver.stop(grace) for receiver in self._receivers))
+    async def _finish(self) -> None:
+        await self._intake.admission.close()
+        await asyncio.gather(*(receiver.stop(_LAST_ANSWERS) for receiver in self._receivers))
         self._pipeline.close()
         await self._destination.flush()
 
@@ -171,7 +173,7 @@ class Sidecar:
 
     def _announce(self, addresses: dict[str, Address]) -> None:
         config = self._config
-        for warning in misspelt_variables():
+        for warning in self._reloader.settings.warnings:
             log.warning(warning)
         if build_kind() != "compiled":
             log.warning("running interpreted, several times slower; install where there is a C compiler")
