@@ -16,6 +16,8 @@ def _check_origin(origin: str) -> str:
 
 
 class Receive(Section):
+    guards = ("token", "token_file", "tls")
+
     max_request_size: Size = setting(
         "64MiB", "The largest request, before and after inflating. The default is the one OTLP recommends."
     )

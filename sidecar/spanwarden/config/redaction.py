@@ -57,6 +57,8 @@ Until = Annotated[datetime, BeforeValidator(_parse_until), WithJsonSchema({"type
 
 
 class AllowEntry(Section):
+    guards = ("when", "until")
+
     content: Many[Annotated[Text, AfterValidator(_check_content)]] = setting(
         ...,
         f"Classes ({', '.join(f'`{name}`' for name in (*CLASSES, ALL))}) and attribute keys, in which `*` "

@@ -22,6 +22,8 @@ class Certificates:
 
 
 class ServerTls(Section):
+    guards = ("client_ca_file",)
+
     cert_file: Location = setting(..., "The certificate chain, in PEM.")
     key_file: Location = setting(..., "Its private key, in PEM, with no passphrase.")
     client_ca_file: Location | None = setting(None, "Senders must show a certificate that this CA signed.")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -35,6 +35,9 @@ class Section(BaseModel):
         defer_build=True,
     )
 
+    guards: ClassVar[tuple[str, ...]] = ()
+    """Keys that restrict something. Left blank, as by a template, they must not quietly lift it."""
+
     @model_validator(mode="before")
     @classmethod
     def _check_keys(cls, given: Any) -> Any:
@@ -46,6 +49,8 @@ class Section(BaseModel):
                 raise InvalidAt(name, "put a space after the colon")
             if key not in cls.model_fields:
                 raise InvalidAt(str(key), unknown("key", str(key), cls.model_fields))
+            if key in cls.guards and given[key] is None:
+                raise InvalidAt(key, "this has no value; give it one, or delete the key")
         # A key with nothing after it, as when its entries are commented out, has its default.
         return {key: value for key, value in given.items() if value is not None}
 
