@@ -119,6 +119,7 @@ class Spanwarden(Contender):
         config = self.config(folder) if callable(self.config) else self.config
         # Only the wait is shorter than by default, so that a round need not idle for ten seconds.
         config = config | {"audit": {"settle": "1s"} | config.get("audit", {})}
+        config["listen"] = {"console": "127.0.0.1:0"} | config.get("listen", {})
         config["upstream"] = {"endpoint": f"http://127.0.0.1:{sink_port}", "protocol": protocol}
         flags = [f"--{name}=127.0.0.1:{port}" for name, port in self.ports.items()]
         return [sys.executable, "-m", "spanwarden", "serve", *flags, f"--data-dir={folder / 'data'}"], config

@@ -8,10 +8,12 @@ from spanwarden.audit.report import Report
 from spanwarden.config import Config
 from spanwarden.forward.destination import Destination
 from spanwarden.forward.outcomes import Rejected
+from spanwarden.history.traces import History
 from spanwarden.metrics import Metrics
 from spanwarden.otlp.batch import Batch, Node, Section
 from spanwarden.otlp.signals import METRICS, Signal
 from spanwarden.redaction.redactor import Redactor
+from spanwarden.redaction.tally import Removal
 from spanwarden.reporting import AuditReporter, RedactionReporter
 
 # Spans judged between two turns of the event loop: a few milliseconds of work.
@@ -25,7 +27,8 @@ class Pipeline:
         self._redactor = Redactor(config.redaction.policy())
         self._assembler = Assembler(settings, self._passes)
         self._redactions = RedactionReporter(self._redactor.tally, metrics)
-        self._verdicts = AuditReporter(self._assembler, metrics)
+        self.history = History(config, metrics)
+        self._verdicts = AuditReporter(self._assembler, metrics, self.history.keep)
 
     def configure(self, config: Config) -> None:
         """Open traces stay open, and are judged by the new settings."""
@@ -35,6 +38,10 @@ class Pipeline:
             self._redactions.tally = self._redactor.tally
         self._assembler.configure(settings)
         self._verdicts.start_new_series()
+        self.history.configure(config)
+
+    def removals(self) -> list[Removal]:
+        return self._redactor.tally.removals()
 
     async def export(self, signal: Signal, data: bytes, time_left: float | None = None) -> Rejected | None:
         """To return is to acknowledge: the upstream has the clean request, or it is synced to disk.
@@ -73,3 +80,4 @@ class Pipeline:
     def _report(self, reports: list[Report]) -> None:
         for report in reports:
             self._verdicts.report(report)
+        self.history.add(reports)

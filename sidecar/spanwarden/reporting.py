@@ -1,6 +1,6 @@
 """Turns what the redactor and the audit found into counters and log lines."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from spanwarden.audit.assembly import Assembler
 from spanwarden.audit.findings import Finding
@@ -14,7 +14,8 @@ from spanwarden.redaction.tally import Tally
 
 
 class AuditReporter:
-    def __init__(self, assembler: Assembler, metrics: Metrics) -> None:
+    def __init__(self, assembler: Assembler, metrics: Metrics, on_logged: Callable[[Report], None]) -> None:
+        self._on_logged = on_logged
         self._metrics = metrics
         self._findings = {VIOLATION: metrics.violations, ADVICE: metrics.advice}
         self._services: set[str] = set()
@@ -72,6 +73,7 @@ class AuditReporter:
             self._findings[finding.severity].add(labels)
             if finding.severity == VIOLATION and self._throttle.allows(labels):
                 _log_violation(report, finding)
+                self._on_logged(report)
 
 
 def _log_violation(report: Report, finding: Finding) -> None:

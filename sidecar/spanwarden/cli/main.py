@@ -21,6 +21,7 @@ COMMANDS = {
     "redact": "Remove GenAI content from telemetry in files.",
     "demo": "Send example traces through a sidecar and show the results.",
     "rules": "Explain the audit rules.",
+    "console": "Print the console's address and admin token.",
     "config": "Check a config file, or print its schema.",
 }
 

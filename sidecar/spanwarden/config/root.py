@@ -5,7 +5,9 @@ from pathlib import Path
 import platformdirs
 
 from spanwarden.config.audit import Audit
+from spanwarden.config.console import Console
 from spanwarden.config.errors import ConfigError
+from spanwarden.config.history import History
 from spanwarden.config.listen import Listen
 from spanwarden.config.receive import Receive
 from spanwarden.config.redaction import Redaction
@@ -30,6 +32,10 @@ class Config(Section):
     files: Files = setting({}, "With no upstream, clean telemetry is written to OTLP/JSON files.")
     redaction: Redaction = setting({}, "What may pass. By default no content does.")
     audit: Audit = setting({}, "How traces are judged.")
+    console: Console = setting({}, "Who may use the console, and where its links lead.")
+    history: History = setting(
+        {}, "What the console shows is kept in the data directory. It holds no content."
+    )
 
     def refuse_loop(self) -> None:
         """Checked only before serving, as flags may yet move the listeners of a file that commands read."""

@@ -74,6 +74,14 @@ class Metrics:
         )
         self.spool_damaged = counter("spool_damaged", "Times that a spool file was found damaged.", "signal")
 
+        self.history_traces = counter(
+            "history_traces",
+            "Audited traces in the console's history: `kept`, `sampled_out` (under load), `evicted` (at the "
+            "size cap) or `failed` (the file could not be written).",
+            "outcome",
+        )
+        self.history_bytes = gauge("history_bytes", "Bytes in use in the history's file.")
+
         self.reloads = counter("config_reloads", "Reloads of the configuration: `ok` or `failed`.", "result")
         self.reload_ok = gauge(
             "config_last_reload_successful", "0 while a bad file leaves an older configuration in force."

@@ -37,15 +37,19 @@ def why_not_bound(address: Address) -> OSError | None:
 
 
 class HttpListener:
-    """Serves HTTP/1 with one handler. `name` is the flag that sets the address."""
+    """Serves HTTP/1 with one handler, or an application. `name` is the flag that sets the address."""
 
     def __init__(
-        self, name: str, handler: Handler, tls: ssl.SSLContext | None = None, **options: Any
+        self, name: str, handler: Handler | web.Application, tls: ssl.SSLContext | None = None, **options: Any
     ) -> None:
         self._name = name
         self._tls = tls
-        self._server = web.Server(handler, logger=_SILENT, access_log=None, **options)
-        self._runner = web.ServerRunner(self._server, shutdown_timeout=0.1)
+        options |= {"logger": _SILENT, "access_log": None}
+        self._runner = (
+            web.AppRunner(handler, shutdown_timeout=0.1, **options)
+            if isinstance(handler, web.Application)
+            else web.ServerRunner(web.Server(handler, **options), shutdown_timeout=0.1)
+        )
 
     async def start(self, address: Address) -> Address:
         """Returns the address with the port that was bound."""
@@ -61,6 +65,7 @@ class HttpListener:
         """Takes no new request, and gives those in progress `grace` seconds."""
         for site in self._runner.sites:
             await site.stop()
-        self._server.pre_shutdown()
-        await self._server.shutdown(max(grace, 0.01))  # To aiohttp, 0 means no limit.
+        if server := self._runner.server:
+            server.pre_shutdown()
+            await server.shutdown(max(grace, 0.01))  # To aiohttp, 0 means no limit.
         await self._runner.cleanup()

@@ -11,10 +11,12 @@ from spanwarden import __version__
 from spanwarden.build import build_kind
 from spanwarden.config import Config
 from spanwarden.config.listen import Address
+from spanwarden.console.app import Console
 from spanwarden.forward.destination import Destination
 from spanwarden.forward.files import Files
 from spanwarden.forward.forwarder import Forwarder
 from spanwarden.forward.outcomes import CAUSES, Refusal
+from spanwarden.history.traces import FLUSH_INTERVAL
 from spanwarden.log import Throttle, describe_fault, log
 from spanwarden.metrics import Metrics
 from spanwarden.otlp.signals import SIGNALS
@@ -62,6 +64,7 @@ class Sidecar:
         self._pipeline = Pipeline(config, self._destination, metrics)
         self._intake = Intake(config.receive, settings.gate, self._pipeline, metrics)
         self._status = Status(metrics)
+        self._console = Console(config, self._pipeline.history, metrics, self._pipeline.removals)
         self._receivers: list[Listener] = []
         self._stop_requests = asyncio.Semaphore(0)
         self._throttle = Throttle()
@@ -76,10 +79,14 @@ class Sidecar:
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self._destination.close)
             await self._destination.start()
+            stack.push_async_callback(self._pipeline.history.close)
             addresses = await self._listen(stack)
+            stack.callback(self._console.close)
+            self._console.open(addresses)
             for interval, job in (
                 (_TICK_INTERVAL, self._pipeline.tick),
                 (SWEEP_INTERVAL, self._intake.admission.sweep),
+                (FLUSH_INTERVAL, self._pipeline.history.flush),
                 (POLL_INTERVAL, self._reload_if_changed),
             ):
                 stack.callback(asyncio.create_task(self._every(interval, job)).cancel)
@@ -95,6 +102,7 @@ class Sidecar:
         table: list[tuple[str, Address | None, Callable[[], Listener]]] = [
             ("grpc", listen.grpc, lambda: GrpcListener(self._intake)),
             ("http", listen.http, lambda: http_listener(self._intake)),
+            ("console", listen.console, lambda: HttpListener("console", self._console.app)),
             ("metrics", listen.metrics, lambda: HttpListener("metrics", self._status.handle)),
         ]
         addresses = {}
@@ -133,6 +141,7 @@ class Sidecar:
         settings = self._reloader.reload()
         if settings:
             self._pipeline.configure(settings.config)
+            self._console.configure(settings.config)
             self._intake.configure(settings.config.receive, settings.gate)
             if settings.config.upstream.endpoint or not self._config.upstream.endpoint:
                 self._destination.configure(settings.config, settings.connection)

@@ -1,0 +1,131 @@
+"""The console's application: its routes, and what every request must pass.
+
+The pages and Jinja2 are imported by the first request that needs them, and off the event loop.
+"""
+
+import asyncio
+import ipaddress
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from types import ModuleType
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from spanwarden.config import Config
+from spanwarden.config.listen import Address
+from spanwarden.console import contact
+from spanwarden.console.guard import SAFE_METHODS, Guard, Role
+from spanwarden.errors import UserError
+from spanwarden.history.traces import History, Unavailable
+from spanwarden.log import Throttle, describe_fault, log
+from spanwarden.metrics import Metrics
+from spanwarden.redaction.tally import Removal
+
+# The method, the path, and the module and function in `pages`.
+_PAGES: tuple[tuple[str, str, str, str], ...] = ()
+_OPEN_PATHS = ("/sign-in", "/sign-out", "/static/{name}")
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Server": "spanwarden",
+}
+_MAX_BODY = 64 << 10
+
+
+class Console:
+    """Serve `app`, then call `open`. Until then, reading needs a token."""
+
+    def __init__(
+        self, config: Config, history: History, metrics: Metrics, removals: Callable[[], list[Removal]]
+    ) -> None:
+        self.config = config
+        self.history = history
+        self.metrics = metrics
+        self.removals = removals
+        self.addresses: dict[str, Address] = {}
+        self._folder = config.data_path
+        self._token = contact.admin_token(self._folder)
+        self._throttle = Throttle()
+        self.configure(config)
+        self.app = web.Application(middlewares=[self._around], client_max_size=_MAX_BODY)
+        self.app[CONSOLE] = self
+        for method, path, module, function in _PAGES:
+            self.app.add_routes([web.route(method, path, _page(module, function))])
+
+    def configure(self, config: Config) -> None:
+        self.config = config
+        address = self.addresses.get("console")
+        on_loopback = address is not None and ipaddress.ip_address(address.host).is_loopback
+        self.guard = Guard(config.console, self._token, on_loopback)
+
+    def open(self, addresses: dict[str, Address]) -> None:
+        """Takes the addresses that the listeners were bound to, and tells commands where the console is."""
+        self.addresses = addresses
+        self.configure(self.config)
+        if "console" not in addresses:
+            return
+        try:
+            contact.publish(self._folder, addresses["console"], self._token)
+        except OSError as error:
+            log.error("cannot write the console's admin token in %s: %s", self._folder, error.strerror)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            contact.withdraw(self._folder)
+
+    @web.middleware
+    async def _around(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            self._admit(request)
+            response = await handler(request)
+        except web.HTTPException as error:
+            response = await _refusal(request, error.status, error.text or "")
+        except UserError as error:
+            response = await _refusal(request, 503 if isinstance(error, Unavailable) else 400, str(error))
+        except Exception as error:
+            self.metrics.faults.add()
+            if self._throttle.allows(type(error).__name__):
+                log.error("internal error: %s", describe_fault(error))
+            response = await _refusal(request, 500, "an internal error; the sidecar's log says where")
+        response.headers.update(_HEADERS)
+        response.headers.setdefault("Cache-Control", "no-store")
+        if response.status == 401:
+            response.headers["WWW-Authenticate"] = "Bearer"
+        return response
+
+    def _admit(self, request: web.Request) -> None:
+        self.guard.check_host(request)
+        self.guard.check_site(request)
+        role = request[ROLE] = self.guard.role(request)
+        resource = request.match_info.route.resource
+        if resource and resource.canonical in _OPEN_PATHS:
+            return
+        if request.method not in SAFE_METHODS and role < Role.ADMIN:
+            raise web.HTTPUnauthorized(text="a change needs the admin token; `spanwarden console` prints it")
+        if role < Role.READER:
+            raise web.HTTPUnauthorized(text="this console needs a token; `spanwarden console` prints one")
+
+
+CONSOLE = web.AppKey("console", Console)
+ROLE = web.RequestKey("role", Role)
+
+
+async def _load(module: str) -> ModuleType:
+    return await asyncio.to_thread(import_module, f"spanwarden.console.pages.{module}")
+
+
+def _page(module: str, function: str) -> Handler:
+    async def handle(request: web.Request) -> web.StreamResponse:
+        handler: Handler = getattr(await _load(module), function)
+        return await handler(request)
+
+    return handle
+
+
+async def _refusal(request: web.Request, status: int, message: str) -> web.StreamResponse:
+    return web.json_response({"error": message}, status=status)
