@@ -20,8 +20,8 @@ COLD_MODULES = (
     "messages.py",
     "results.py",
 )
-# Arithmetic on i64 must wrap. Hidden symbols let the compiler inline one module's functions into another.
-UNIX_FLAGS = ["-fwrapv", "-fvisibility=hidden"]
+# Arithmetic on i64 must wrap. A newer compiler's warning about generated code must not stop the build.
+UNIX_FLAGS = ["-fwrapv", "-Wno-error"]
 
 
 def hot_extensions(target_dir: str) -> list[Extension]:
