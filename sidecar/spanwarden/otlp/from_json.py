@@ -252,6 +252,6 @@ def _unquote(field: Field, text: str) -> object:
     if field.type == schema.ENUM and text in field.enum:
         return field.enum[text]
     try:
-        return float(text) if "." in text or "e" in text or "E" in text else int(text)
+        return int(text) if text.removeprefix("-").isdigit() else float(text)
     except ValueError:
         return None
