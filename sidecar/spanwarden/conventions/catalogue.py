@@ -68,7 +68,7 @@ _LISTS: Final = {
 # Apps copy these facts onto every span, so their keys alone make no GenAI record.
 _COPIED_FACTS: Final = (CONVERSATION, SESSION, AGENT, MODEL)
 _TOOL_RESULTS: Final = "tool_results"
-_EXCEPTION_KEYS: Final = ("exception.", "error.message", "error.stack")
+EXCEPTION_KEYS: Final = ("exception.", "error.message", "error.stack")
 KEY_SHAPE: Final = r"[!-~]*(?: [!-~]+){0,2}"
 """What a key looks like. Code that turns data into keys makes ones that do not."""
 _key_shape: Final = re.compile(KEY_SHAPE)
@@ -165,7 +165,7 @@ def describe(name: str) -> Key:
         key.traits |= SENSITIVE
     if key.treatment == OWN:
         key.traits |= OWN_KEY
-    if name.startswith(_EXCEPTION_KEYS):
+    if name.startswith(EXCEPTION_KEYS):
         key.traits |= EXCEPTION
     if key.family in _RESULT_KEYS:
         key.traits |= RESULT
