@@ -7,7 +7,7 @@ message here, before anything is done with it.
 from typing import Final
 
 from librt.strings import BytesWriter, read_i64_le
-from mypy_extensions import i64
+from mypy_extensions import i64, u8
 
 from spanwarden.otlp.errors import MalformedError
 
@@ -101,13 +101,13 @@ def _is_ascii(data: bytes, start: i64, end: i64) -> bool:
 def write_varint(out: BytesWriter, value: i64) -> None:
     if value < 0:
         for _ in range(9):
-            out.append(value & 0x7F | 0x80)
+            out.append(u8(value & 0x7F | 0x80))
             value >>= 7
         value = 1
     while value >= 0x80:
-        out.append(value & 0x7F | 0x80)
+        out.append(u8(value & 0x7F | 0x80))
         value >>= 7
-    out.append(value)
+    out.append(u8(value))  # An i64 here would compile to a slow call by name.
 
 
 def varint_size(value: i64) -> i64:
