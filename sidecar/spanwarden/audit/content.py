@@ -29,7 +29,7 @@ _CAPTURED: Final = _MESSAGES + [
 _OUTLINE_KEYS: Final = frozenset(
     ["role", "type", "id", "name", "index", "finish_reason", "tool_call_id", "mime_type", "modality"]
 )
-_PLACEHOLDERS: Final = frozenset(["", "__REDACTED__", "<elided>", "[REDACTED]", "[withheld]"])
+PLACEHOLDERS: Final = frozenset(["", "__REDACTED__", "<elided>", "[REDACTED]", "[withheld]"])
 
 # A reply that calls tools is short. For a longer one the finish reason has to do.
 _MAX_REQUEST_BYTES: Final = 16 * 1024
@@ -160,7 +160,7 @@ def _says_something(value: object) -> bool:
             pending.extend([item[key] for key in item if key not in _OUTLINE_KEYS])
         elif isinstance(item, list):
             pending.extend(item)
-        elif item is not None and item not in _PLACEHOLDERS:
+        elif item is not None and item not in PLACEHOLDERS:
             return True
     return False
 

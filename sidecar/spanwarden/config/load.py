@@ -53,9 +53,16 @@ def load_config(path: Path | None = None, **flags: object) -> Config:
     try:
         return Config.model_validate(values, context={"folder": path.absolute().parent if path else Path()})
     except ValidationError as error:
-        # A list whose only item is wrong is also reported as too short, which would mislead.
-        problems = [problem for problem in error.errors() if problem["type"] != "too_short"] or error.errors()
-        raise ConfigError("\n".join(_describe(problem, sources, document) for problem in problems)) from None
+        raise ConfigError(explain(error, sources, document)) from None
+
+
+def explain(
+    error: ValidationError, sources: Mapping[Keys, str] | None = None, document: Document | None = None
+) -> str:
+    """One line for each mistake."""
+    # A list whose only item is wrong is also reported as too short, which would mislead.
+    problems = [problem for problem in error.errors() if problem["type"] != "too_short"] or error.errors()
+    return "\n".join(_describe(problem, sources or {}, document) for problem in problems)
 
 
 def config_path(path: Path | None) -> Path | None:

@@ -73,7 +73,7 @@ class HttpClient(Client):
                 outcomes.FROM_HTTP.get(response.status, outcomes.UPSTREAM_FAILED),
                 f"answered HTTP {response.status}",
                 replies.read_status_message(body),
-                _read_retry_after(response.headers.get("Retry-After", "")),
+                read_retry_after(response.headers.get("Retry-After", "")),
             )
         if body and response.content_type == "text/html" and body.lstrip().startswith(b"<"):
             raise self._refusal(outcomes.UPSTREAM_NOT_FOUND, "answered with a web page")
@@ -92,7 +92,7 @@ async def _read_reply(content: aiohttp.StreamReader) -> bytes:
     return body
 
 
-def _read_retry_after(value: str) -> float | None:
+def read_retry_after(value: str) -> float | None:
     with suppress(ValueError, OverflowError):
         return (
             float(int(value)) if value.isdecimal() else parsedate_to_datetime(value).timestamp() - time.time()
