@@ -13,7 +13,7 @@ from spanwarden.otlp.signals import LOGS, TRACES, Signal
 from spanwarden.redaction.policy import Policy
 from spanwarden.redaction.redactor import Redactor
 from tests.support import captures
-from tests.support.builders import merged, records, span, traces
+from tests.support.builders import merged, plain, records, span, traces
 
 # Every id holds the salt, and each sending replaces it with a fresh one of the same length.
 SALT = "SaltSalt"
@@ -35,6 +35,7 @@ class Writer:
     def __init__(self, seed):
         self.rng = rng = random.Random(seed)
         words = ["".join(rng.choices(string.ascii_lowercase, k=rng.randint(2, 9))) for _ in range(3000)]
+        words = [word.capitalize() if rng.random() < 0.1 else word for word in words]
         words += ["café", "naïve", "注文", "🙂"]
         self.prose = " ".join(rng.choices(words, [1 / n for n in range(1, len(words) + 1)], k=200_000))
         self.tools = [f"{rng.choice(words[:3000])}_{n}" for n in range(40)]
@@ -78,7 +79,23 @@ class Writer:
         }
         return self.genai("invoke_agent", who["gen_ai.agent.name"], who | content, *place, kind=1)
 
-    def chat(self, who, size, parent, start):
+    def reply(self, size, tool):
+        if tool is None:
+            return {
+                "gen_ai.response.finish_reasons": ["stop"],
+                "gen_ai.output.messages": self.messages("assistant", size),
+            }
+        call = plain(tool.attributes)
+        part = {
+            "type": "tool_call",
+            "id": call["gen_ai.tool.call.id"],
+            "name": call["gen_ai.tool.name"],
+            "arguments": {"query": self.text(size)},
+        }
+        messages = json.dumps([{"role": "assistant", "parts": [part]}])
+        return {"gen_ai.response.finish_reasons": ["tool_calls"], "gen_ai.output.messages": messages}
+
+    def chat(self, who, size, parent, start, asks_for=None):
         model = self.rng.choice(["gpt-4o-mini", "claude-sonnet-4", "gemini-2.5-flash"])
         attributes = who | {
             "gen_ai.provider.name": "openai",
@@ -90,10 +107,9 @@ class Writer:
             "gen_ai.input.messages": self.messages("user", size * 0.7),
             "gen_ai.response.id": self.token(),
             "gen_ai.response.model": model,
-            "gen_ai.response.finish_reasons": ["stop"],
             "gen_ai.usage.input_tokens": self.rng.randrange(10_000),
             "gen_ai.usage.output_tokens": self.rng.randrange(1000),
-            "gen_ai.output.messages": self.messages("assistant", size * 0.3),
+            **self.reply(size * 0.3, asks_for),
         }
         return self.genai("chat", model, attributes, parent, start, start + 0.9, kind=3)
 
@@ -119,13 +135,14 @@ class Writer:
         root = self.agent(router, size, None, 0, 9)
         delegation = self.tool(router, size, root, 1, 7)
         inner = self.agent(worker, size, delegation, 2, 6)
+        lookup = self.tool(worker, size, inner, 3, 4)
         work = [
-            self.chat(worker, size, inner, 2),
-            self.tool(worker, size, inner, 3, 4),
+            self.chat(worker, size, inner, 2, lookup),
+            lookup,
             self.chat(worker, size, inner, 5),
         ]
         return [
-            self.chat(router, size, root, 0),
+            self.chat(router, size, root, 0, delegation),
             *work,
             inner,
             delegation,

@@ -35,7 +35,6 @@ PLACEHOLDERS: Final = frozenset(["", "__REDACTED__", "<elided>", "[REDACTED]", "
 _MAX_REQUEST_BYTES: Final = 16 * 1024
 # The Python MCP SDK prints `is_error` among a result's last fields.
 _TAIL_BYTES: Final = 40
-_CAPITAL_E: Final = b"E"
 _loads: Final = orjson.loads
 _EITHER_CASE: Final = 0x20202020
 _TOOL: Final[i64] = int.from_bytes(b"tool", "little")
@@ -63,8 +62,9 @@ def _mentions_is_error(batch: Batch, row: i64) -> bool:
     start, end = batch.value_extent(row)
     if _has_word(batch.data, max(start, end - _TAIL_BYTES), end, _UNDERSCORE_ERR):
         return True
-    capital = batch.data.find(_CAPITAL_E, start, end)  # a search for one byte is many times faster
-    return capital >= 0 and batch.data.find(b"isError", max(start, capital - 2), end) >= 0
+    result = batch.data[start:end]
+    # The search leaps from one occurrence of the first byte to the next, and a capital is rare.
+    return b"Error" in result and b"isError" in result
 
 
 def note_requests(batch: Batch, node: Node, finish_reason: i64, span: Fact) -> None:

@@ -3,7 +3,7 @@
 from typing import Final, final
 
 from librt.strings import BytesWriter, read_i64_le, write_i64_le
-from mypy_extensions import i64, mypyc_attr
+from mypy_extensions import i64, mypyc_attr, u8
 
 from spanwarden.audit import traits
 from spanwarden.audit.facts import NOWHERE, Fact
@@ -88,7 +88,7 @@ class Earlier:
 
 def _write(out: BytesWriter, span_id: i64, marks: i64) -> None:
     write_i64_le(out, span_id)
-    out.append(marks)
+    out.append(u8(marks))
 
 
 @final

@@ -96,7 +96,7 @@ class Batch:
     """Attributes are rows of three parallel arrays. Each extent packs its start above its end."""
 
     def __init__(
-        self, signal: Signal, data: bytes, root: Node, keys: list[Key], fields: vec[i64], values: vec[i64]
+        self, signal: Signal, data: bytes, root: Node, keys: vec[Key], fields: vec[i64], values: vec[i64]
     ) -> None:
         self.signal = signal
         self.data = data

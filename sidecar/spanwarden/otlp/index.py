@@ -27,6 +27,10 @@ from spanwarden.otlp.wire import is_utf8, read_extent, read_field, read_varint
 MAX_MESSAGES: Final = 500_000
 MAX_ATTRIBUTES: Final = 2_000_000
 
+# A guess at the number of attributes, which saves growing the arrays.
+_USUAL_ROW_SIZE: Final = 32
+_USUAL_ROWS: Final = 8192
+
 BODY_KEY: Final = "log.body"
 
 
@@ -52,9 +56,10 @@ class _Walk:
         self.data = data
         self.table = table
         self.body_key = table.named(BODY_KEY)
-        self.keys: list[Key] = []
-        self.fields = vec[i64]()
-        self.values = vec[i64]()
+        rows: i64 = min(len(data) // _USUAL_ROW_SIZE, _USUAL_ROWS)
+        self.keys = vec[Key](capacity=rows)
+        self.fields = vec[i64](capacity=rows)
+        self.values = vec[i64](capacity=rows)
         self.messages: i64 = 0
 
     def request(self, signal: Signal) -> Batch:
@@ -110,7 +115,7 @@ class _Walk:
     def add_row(self, key: Key, start: i64, end: i64, value_start: i64, value_end: i64) -> None:
         if len(self.fields) >= MAX_ATTRIBUTES:
             raise LimitError("attributes", f"the request has more than {MAX_ATTRIBUTES:,} attributes")
-        self.keys.append(key)
+        self.keys = append(self.keys, key)
         self.fields = append(self.fields, start << 32 | end)
         self.values = append(self.values, value_start << 32 | value_end)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Final, final
 
 from librt.strings import read_i64_le
+from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
 # The two traits that the index itself knows. Higher layers define the other bits.
@@ -36,15 +37,12 @@ class Key:
         self.family = name
 
 
-NO_KEY: Final = Key("")
-
-
 @final
 class KeyTable:
     def __init__(self, describe: Callable[[str], Key]) -> None:
         self._describe = describe
         self._known: dict[bytes, Key] = {}
-        self._slots: list[Key] = [describe("")] * _SLOTS
+        self._slots = vec[Key]([describe("")] * _SLOTS)
 
     def get(self, data: bytes, start: i64, end: i64) -> Key:
         """Raises UnicodeDecodeError if the bytes are not UTF-8."""
@@ -75,8 +73,8 @@ class TextTable:
     """Shares the strings that repeat from span to span. One that does not is soon overwritten."""
 
     def __init__(self) -> None:
-        self._raw: list[bytes] = [b""] * _SLOTS
-        self._texts: list[str] = [""] * _SLOTS
+        self._raw = vec[bytes]([b""] * _SLOTS)
+        self._texts = vec[str]([""] * _SLOTS)
 
     def get(self, data: bytes, start: i64, end: i64) -> str:
         """Raises UnicodeDecodeError if the bytes are not UTF-8."""

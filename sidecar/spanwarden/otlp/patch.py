@@ -62,7 +62,7 @@ class Patch:
     def replace(self, start: i64, end: i64, text: bytes) -> None:
         self._growth += len(text) - (end - start)
         last = self._edits[-1]
-        if last.end == start and last.text is not None and not last.text:
+        if last.end == start and last.text is not None and len(last.text) == 0:
             last.end = end
             last.text = text
         else:
