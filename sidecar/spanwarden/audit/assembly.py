@@ -61,6 +61,8 @@ class Assembler:
         self.open_spans: i64 = 0
         self.settings = settings
         self.severities = Severities(settings)
+        self.closed: list[bytes] | None = None
+        """A caller may set a list here, to be given the id of each closed trace, with a report or not."""
         self._passes = passes
         self._extractor = Extractor(settings, passes)
         # Both are in the order in which their traces were last added to.
@@ -81,6 +83,9 @@ class Assembler:
     @property
     def open_traces(self) -> int:
         return len(self._active) + len(self._waiting)
+
+    def is_open(self, trace_id: bytes) -> bool:
+        return self._open(trace_id) is not None
 
     def take_new_services(self) -> list[str]:
         """The services that have sent their first GenAI span since the last call."""
@@ -235,6 +240,8 @@ class Assembler:
     def _close(self, held: OpenTrace, reason: str, reports: list[Report]) -> None:
         self.open_spans -= held.size()
         self.tally.closed[reason] += 1
+        if self.closed is not None:
+            self.closed.append(held.trace_id)
         if not held.spans:
             return
         literal = self.settings.profile == HONEYCOMB
