@@ -17,6 +17,7 @@ COLD_MODULES = (
     "framing.py",
     "inflate.py",
     "json_text.py",
+    "limits.py",
     "messages.py",
     "results.py",
 )

@@ -48,6 +48,8 @@ DEPRECATED: Final = 1 << 11
 
 OWN_NAMESPACE: Final = "spanwarden."
 REFERENCE_SUFFIX: Final = "_ref"
+OTHER_CONTENT_REF: Final = "spanwarden.content_ref"
+"""Refers to all of a record's content whose keys have no reference of their own."""
 FREE_TEXT_FAMILY: Final = "(free text as a key)"
 
 CLASS_BY_OPERATION: Final[dict[str, dict[str, str]]] = dict(gather_table("content_by_operation"))
@@ -101,7 +103,7 @@ def _entries() -> list[Entry]:
     for content_class, keys in gather_table("record_content"):
         content_class, traits = (MIXED, BY_EVENT) if content_class == "*" else (content_class, 0)
         entries += [Entry(key, RECORD_CONTENT, content_class, traits) for key in expand(keys)]
-    return entries + _references(entries)
+    return [*entries, *_references(entries), Entry(OTHER_CONTENT_REF, REFERENCE, MIXED, 0)]
 
 
 def _references(entries: list[Entry]) -> list[Entry]:

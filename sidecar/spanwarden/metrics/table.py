@@ -74,6 +74,16 @@ class Metrics:
         )
         self.spool_damaged = counter("spool_damaged", "Times that a spool file was found damaged.", "signal")
 
+        self.vault_references = counter("vault_references", "References set, each to durable content.")
+        self.vault_failures = counter("vault_store_failures", "Failed attempts to use the vault's store.")
+        self.vault_expired = counter("vault_expired", "Objects that `vault.retention` deleted.")
+        self.vault_staged_objects = gauge("vault_staged_objects", "Objects that wait for the vault's store.")
+        self.vault_staged_bytes = gauge("vault_staged_bytes", "Bytes that wait for the vault's store.")
+        self.vault_staging_capacity = gauge("vault_staging_capacity_bytes", "The cap on those bytes.")
+        self.vault_staged_age = gauge(
+            "vault_staged_oldest_seconds", "How long the oldest staged object has waited."
+        )
+
         self.history_traces = counter(
             "history_traces",
             "Audited traces in the console's history: `kept`, `sampled_out` (under load), `evicted` (at the "
