@@ -23,6 +23,13 @@ COLD_MODULES = (
 )
 # Arithmetic on i64 must wrap. A newer compiler's warning about generated code must not stop the build.
 UNIX_FLAGS = ["-fwrapv", "-Wno-error"]
+# mypyc's error paths make small functions look too large to inline. Raising the limits saves a tenth.
+LINUX_FLAGS = [
+    "-fvisibility=hidden",
+    "-fno-plt",
+    "--param=max-inline-insns-auto=100",
+    "--param=inline-unit-growth=120",
+]
 
 
 def hot_extensions(target_dir: str) -> list[Extension]:
@@ -45,8 +52,9 @@ def hot_extensions(target_dir: str) -> list[Extension]:
         [*options, *modules], group_name="spanwarden.native", debug_level="0", target_dir=target_dir
     )
     if os.name == "posix":
+        flags = UNIX_FLAGS + LINUX_FLAGS if sys.platform == "linux" else UNIX_FLAGS
         for extension in extensions:
-            extension.extra_compile_args = [*extension.extra_compile_args, *UNIX_FLAGS]
+            extension.extra_compile_args = [*extension.extra_compile_args, *flags]
     return extensions
 
 

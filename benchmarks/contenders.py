@@ -124,13 +124,14 @@ class Spanwarden(Contender):
         flags = [f"--{name}=127.0.0.1:{port}" for name, port in self.ports.items()]
         return [sys.executable, "-m", "spanwarden", "serve", *flags, f"--data-dir={folder / 'data'}"], config
 
-    def total(self, metric):
+    def get(self, path):
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"http://127.0.0.1:{self.ports['metrics']}/metrics") as response:
-            families = text_string_to_metric_families(response.read().decode())
-            return sum(
-                sample.value for family in families for sample in family.samples if sample.name == metric
-            )
+        with opener.open(f"http://127.0.0.1:{self.ports['metrics']}{path}") as response:
+            return response.read().decode()
+
+    def total(self, metric):
+        families = text_string_to_metric_families(self.get("/metrics"))
+        return sum(sample.value for family in families for sample in family.samples if sample.name == metric)
 
     async def finish(self, traces):
         for _ in range(60):
@@ -139,10 +140,3 @@ class Spanwarden(Contender):
                 break
         if verdicts != traces:
             sys.exit(f"{self.name} gave {verdicts:.0f} verdicts for {traces} traces")
-
-
-def compiled():
-    version = subprocess.run(
-        [sys.executable, "-m", "spanwarden", "--version"], capture_output=True, text=True
-    )
-    return "compiled" in version.stdout
