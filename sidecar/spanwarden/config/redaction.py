@@ -1,8 +1,9 @@
 """The `redaction` section."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, date, datetime, time
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, BeforeValidator, WithJsonSchema
 
@@ -10,6 +11,7 @@ from spanwarden.config.errors import InvalidAt, nearest, unknown
 from spanwarden.config.values import Many, Section, Text, one_of, setting
 from spanwarden.conventions.catalogue import CONTENT, RECORD_CONTENT, UNLISTED, describe
 from spanwarden.conventions.classes import ALL, CLASSES
+from spanwarden.redaction.limits import MASKED, MIN_LENGTH, compile_mask
 from spanwarden.redaction.policy import Allow, Policy
 
 _CONDITIONS = ("service", "environment", "agent", "tool", "record")
@@ -40,6 +42,16 @@ def _check_conditions(conditions: dict[str, tuple[str, ...]]) -> dict[str, tuple
     return conditions
 
 
+def _check_mask(pattern: str) -> str:
+    try:
+        compile_mask(pattern)
+    except ValueError as error:
+        raise ValueError(
+            f"this is not an RE2 pattern ({error}); RE2 has no look-around and no back-references"
+        ) from None
+    return pattern
+
+
 def _parse_until(value: object) -> datetime:
     text = str(value)
     try:
@@ -56,8 +68,8 @@ def _parse_until(value: object) -> datetime:
 Until = Annotated[datetime, BeforeValidator(_parse_until), WithJsonSchema({"type": "string"})]
 
 
-class AllowEntry(Section):
-    guards = ("when", "until")
+class ContentEntry(Section):
+    guards: ClassVar[tuple[str, ...]] = ("when", "until")
 
     content: Many[Annotated[Text, AfterValidator(_check_content)]] = setting(
         ...,
@@ -71,6 +83,23 @@ class AllowEntry(Section):
         "`tool`, `record` (`genai` or `other`), or any resource attribute.",
     )
     until: Until | None = setting(None, "The entry's last day, in UTC, or the exact time at which it lapses.")
+
+    def allow(self) -> Allow:
+        return Allow(self.content, self.when, self.until.timestamp() if self.until else None)
+
+
+class AllowEntry(ContentEntry):
+    guards = (*ContentEntry.guards, "mask", "max_length")
+
+    mask: Many[Annotated[Text, AfterValidator(_check_mask)]] = setting(
+        [], f"RE2 patterns. Each match in what the entry lets through becomes `{MASKED}`."
+    )
+    max_length: int | None = setting(
+        None, "The most characters that a value keeps. JSON is cut so that it stays valid.", ge=MIN_LENGTH
+    )
+
+    def allow(self) -> Allow:
+        return replace(super().allow(), mask=self.mask, max_length=self.max_length)
 
 
 class Redaction(Section):
@@ -92,8 +121,5 @@ class Redaction(Section):
                 yield f"redaction.allow[{number}] lapsed on {entry.until:%Y-%m-%d} and allows nothing"
 
     def policy(self) -> Policy:
-        entries = tuple(
-            Allow(entry.content, entry.when, entry.until.timestamp() if entry.until else None)
-            for entry in self.allow
-        )
+        entries = tuple(entry.allow() for entry in self.allow)
         return Policy(self.keep, entries, all_records=self.records == "all")

@@ -20,6 +20,8 @@ RECORD_CONDITIONS: Final = ("agent", "tool", "record")
 class Entry:
     def __init__(self, number: int, allow: Allow) -> None:
         self.number = number
+        self.allow = allow
+        self.limited = allow.limited
         self._until = allow.until
         self._keys = Patterns([name for name in allow.content if name != ALL and name not in CLASSES])
         self._classes = [

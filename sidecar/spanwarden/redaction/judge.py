@@ -22,11 +22,14 @@ from spanwarden.otlp.values import (
     read_items,
     read_pair,
     read_text,
+    read_value,
 )
 from spanwarden.otlp.wire import read_extent, read_varint
 from spanwarden.redaction.allowlist import Entry
+from spanwarden.redaction.limits import limit_value
 from spanwarden.redaction.stacks import keep_frames
 from spanwarden.redaction.statements import mask_statement
+from spanwarden.redaction.taken import Collector
 from spanwarden.redaction.tally import Tally
 from spanwarden.redaction.urls import MASK, mask_credentials, mask_query, mask_reference, mask_url
 
@@ -57,6 +60,8 @@ class Judge:
         """The record itself, or its event, link or exemplar."""
         self.entries: list[Entry] = []
         """The allowlist entries that fit the resource."""
+        self.collector: Collector | None = None
+        """Is shown each value that is taken out."""
         self.genai = False
         self.removed: i64 = 0
         self._batch = batch
@@ -75,23 +80,88 @@ class Judge:
         if start == end or self._equals(start, end, WITHHELD):
             return None
         content_class = self.class_of(key) if self.genai and not carries_exception else _ERROR_TEXT
-        return WITHHELD if self.takes(key, content_class) else None
+        return self._settle(key, content_class, start, end, WITHHELD, None)
 
-    def takes(self, key: Key, content_class: i64) -> bool:
+    def text(self, key: Key, text: str, stand_in: str) -> str:
+        """What to write for a name or a status message, which by default gives way to `stand_in`."""
+        outcome = stand_in
+        if not self._takes(key, key.content):
+            limited = self._limited(key, key.content, text)
+            if limited is text:
+                return text
+            outcome = limited if isinstance(limited, str) else stand_in
+        collector = self.collector
+        if collector is not None and self._stores(collector, key, key.content):
+            collector.add(self.record, self.node, key, "", key.content, text)
+        return outcome
+
+    def _settle(
+        self, key: Key, content_class: i64, start: i64, end: i64, default: bytes, path: list[str] | None
+    ) -> bytes | None:
+        """The outcome for a value that by default does not stay as it is."""
+        outcome = default
+        if not self._takes(key, content_class):
+            if key.treatment != catalogue.URL and not self._limits(key, content_class):
+                return None
+            value = allowed = read_value(self._data, start, end)
+            if key.treatment == catalogue.URL and isinstance(value, str) and "@" in value:
+                allowed = mask_credentials(value)
+            limited = self._limited(key, content_class, allowed)
+            if limited is allowed:
+                return None if allowed is value or allowed == value else encode_value(allowed)
+            if limited is not None:
+                outcome = encode_value(limited)
+        collector = self.collector
+        if collector is not None and self._stores(collector, key, content_class):
+            nested = ".".join(path) if path else ""
+            collector.add(
+                self.record, self.node, key, nested, content_class, read_value(self._data, start, end)
+            )
+        return outcome
+
+    def _takes(self, key: Key, content_class: i64) -> bool:
         """Whether the value has to go. Counts either the removal or the use of an allowlist entry."""
         entry = self.permit(key, content_class)
         if entry is not None:
             self._tally.uses[entry.number] += 1
             return False
+        self._count(key, content_class)
+        return True
+
+    def _count(self, key: Key, content_class: i64) -> None:
         self._tally.count(key, content_class)
         self.removed += 1
-        return True
 
     def permit(self, key: Key, content_class: i64) -> Entry | None:
         for entry in self.entries:
-            if entry.covers(key, content_class) and entry.fits_record(self.identity, self.record, self.genai):
+            if self._fits(entry, key, content_class):
                 return entry
         return None
+
+    def _fits(self, entry: Entry, key: Key, content_class: i64) -> bool:
+        return entry.covers(key, content_class) and entry.fits_record(self.identity, self.record, self.genai)
+
+    def _stores(self, collector: Collector, key: Key, content_class: i64) -> bool:
+        for entry in collector.entries:  # noqa: SIM110 - compiled, a loop is quicker than a generator
+            if self._fits(entry, key, content_class):
+                return True
+        return False
+
+    def _limits(self, key: Key, content_class: i64) -> list[Entry]:
+        """Masking wins over keeping, so the limits of every entry that fits apply."""
+        return [entry for entry in self.entries if entry.limited and self._fits(entry, key, content_class)]
+
+    def _limited(self, key: Key, content_class: i64, value: object) -> object:
+        """The same object if the allowlist's limits leave it alone. Counts it if they do not."""
+        limits = [entry.allow for entry in self._limits(key, content_class)]
+        if not limits:
+            return value
+        lengths = [allow.max_length for allow in limits if allow.max_length is not None]
+        masks = [pattern for allow in limits for pattern in allow.mask]
+        limited = limit_value(value, masks, min(lengths) if lengths else None)
+        if limited is not value:
+            self._count(key, content_class)
+        return limited
 
     def _value(self, key: Key, start: i64, end: i64, guarded: bool, path: list[str] | None) -> bytes | None:
         guarded = guarded or key.traits & GENAI != 0
@@ -108,11 +178,7 @@ class Judge:
             return None
         if outcome and self._equals(start, end, outcome):
             return None
-        if self.takes(key, self.class_of(key)):
-            return outcome
-        if key.treatment == catalogue.URL:
-            return self._changed(start, end, mask_credentials(read_text(self._data, start, end)))
-        return None
+        return self._settle(key, self.class_of(key), start, end, outcome, path)
 
     def _by_default(self, key: Key, start: i64, end: i64, guarded: bool) -> bytes | None:
         treatment = key.treatment
@@ -166,9 +232,6 @@ class Judge:
         if masked == text:
             return None
         return encode_value(masked) if masked else REMOVE
-
-    def _changed(self, start: i64, end: i64, text: str) -> bytes | None:
-        return None if text == read_text(self._data, start, end) else encode_value(text)
 
     def _equals(self, start: i64, end: i64, value: bytes) -> bool:
         """Compares with a short string as we write it; other writers may pad its length."""

@@ -17,6 +17,14 @@ class Allow:
     """
     until: float | None = None
     """The Unix time at which the entry lapses."""
+    mask: tuple[str, ...] = ()
+    """RE2 patterns whose matches are masked in what the entry lets through."""
+    max_length: int | None = None
+    """The most characters that a value keeps."""
+
+    @property
+    def limited(self) -> bool:
+        return bool(self.mask) or self.max_length is not None
 
 
 @dataclass(frozen=True)
@@ -26,3 +34,5 @@ class Policy:
     allow: tuple[Allow, ...] = ()
     all_records: bool = False
     """Treat every span and log record as a GenAI record."""
+    store: tuple[Allow, ...] = ()
+    """Of what is taken out, the part that `Redactor.collect` hands over."""

@@ -26,7 +26,7 @@ from spanwarden.otlp.batch import (
     Section,
 )
 from spanwarden.otlp.index import index
-from spanwarden.otlp.keys import HAS_MAP, Key, KeyTable
+from spanwarden.otlp.keys import HAS_MAP, Key
 from spanwarden.otlp.patch import Patch
 from spanwarden.otlp.signals import METRICS, TRACES, Signal
 from spanwarden.otlp.values import INT, encode_attribute, encode_value
@@ -35,6 +35,7 @@ from spanwarden.redaction.allowlist import Entry, fitting
 from spanwarden.redaction.judge import MAX_HARMLESS_NUMBER, Judge
 from spanwarden.redaction.merge import merge_points
 from spanwarden.redaction.policy import Policy
+from spanwarden.redaction.taken import Collector, Holding
 from spanwarden.redaction.tally import Tally
 
 REMOVED_KEY: Final = "spanwarden.removed"
@@ -63,9 +64,11 @@ class Redactor:
     def __init__(self, policy: Policy, earlier: Tally | None = None) -> None:
         self.policy = policy
         self.tally = Tally(len(policy.allow), earlier)
-        self._keys = key_table(forwards_content=bool(policy.allow))
+        self._keys = key_table(forwards_content=bool(policy.allow or policy.store))
         self._keep = Patterns(policy.keep)
         self._entries = [Entry(number, allow) for number, allow in enumerate(policy.allow)]
+        self._storing = [Entry(number, allow) for number, allow in enumerate(policy.store)]
+        self._uncounted = Tally(len(policy.allow), None)
 
     def index(self, signal: Signal, data: bytes) -> Batch:
         """Raises MalformedError."""
@@ -73,7 +76,25 @@ class Redactor:
 
     def redact(self, batch: Batch, now: float) -> bytes:
         """The clean request, with each record's amendment applied. `batch` must come from `self.index`."""
-        return _Pass(self, batch, self._keys, self._keep, self._entries).request(now)
+        walk = self._start(batch, self.tally)
+        walk.request(now)
+        return walk.output()
+
+    def collect(self, batch: Batch, now: float) -> list[Holding]:
+        """What `redact` will take out of spans and log records, as far as `policy.store` asks for it.
+
+        It is the same walk, with its edits and counts thrown away.
+        """
+        if batch.signal is METRICS:
+            return []
+        walk = self._start(batch, self._uncounted)
+        collector = walk.judge.collector = Collector(batch, self._keys, self._storing)
+        walk.request(now)
+        return collector.holdings()
+
+    def _start(self, batch: Batch, tally: Tally) -> "_Pass":
+        judge = Judge(batch, self._keys, self._keep, tally)
+        return _Pass(batch, judge, tally, self._entries, self.policy.all_records)
 
     def passes(self, batch: Batch, section: Section, record: Node, row: int, now: float) -> bool:
         """Whether the allowlist lets this content attribute of a GenAI record through. Counts nothing."""
@@ -87,21 +108,23 @@ class Redactor:
 @final
 class _Pass:
     def __init__(
-        self, redactor: Redactor, batch: Batch, keys: KeyTable, keep: Patterns, entries: list[Entry]
+        self, batch: Batch, judge: Judge, tally: Tally, entries: list[Entry], all_records: bool
     ) -> None:
         self.batch = batch
-        self.tally = redactor.tally
-        self.all_records = redactor.policy.all_records
+        self.tally = tally
+        self.all_records = all_records
         self.entries = entries
         self.patch = Patch(batch.data)
-        self.judge = Judge(batch, keys, keep, redactor.tally)
+        self.judge = judge
         self.edited_metrics: set[str] = set()
 
-    def request(self, now: float) -> bytes:
+    def request(self, now: float) -> None:
         for envelope in self.batch.root.parts:
             mark = self.patch.enter(envelope)
             self.by_resource(envelope, now)
             self.patch.leave(mark)
+
+    def output(self) -> bytes:
         clean = self.patch.apply()
         return merge_points(clean, self.edited_metrics) if self.edited_metrics else clean
 
@@ -111,6 +134,9 @@ class _Pass:
         resource = batch.header(envelope)
         if self.entries:
             self.judge.entries = fitting(self.entries, batch, identity, resource, now)
+        collector = self.judge.collector
+        if collector is not None:
+            collector.turn_to(identity, resource, now)
         identity.read(resource)
         service = identity.service()
         if resource.traits & _NEEDS_A_LOOK:
@@ -170,20 +196,25 @@ class _Pass:
             self.status(record)
         self.attributes(record)
         if judge.removed or record.amendment is not None:
-            self.additions(record)
+            self.additions(record, judge.removed)
         self.patch.leave(mark)
 
     def event_or_link(self, node: Node) -> None:
         mark = self.patch.enter(node)
         if self.judge.genai and is_free_text(node.name):
+            self.judge.node = node
             self.rename(node, False)
         self.attributes(node)
+        if node.amendment is not None:
+            self.additions(node, 0)
         self.patch.leave(mark)
 
     def rename(self, node: Node, is_span: bool) -> None:
         key = _SPAN_NAME if is_span else _EVENT_NAME
         name = self.judge.identity.safe_name(node) if is_span else OTHER
-        if name != node.name and self.judge.takes(key, key.content):
+        if name != node.name:
+            name = self.judge.text(key, node.name, name)
+        if name != node.name:
             _, _, end = read_field(self.batch.data, node.name_at, node.end)
             self.patch.replace(node.name_at, end, length_field(node.layout.name_field, name.encode()))
 
@@ -197,12 +228,14 @@ class _Pass:
     def status(self, span: Node) -> None:
         amendment = span.amendment
         code = STATUS_ERROR if amendment is not None and amendment.failed else span.status_code
-        removed = span.has_status_message and self.judge.takes(_STATUS_MESSAGE, _STATUS_MESSAGE.content)
-        if not removed and code == span.status_code:
+        self.judge.node = span
+        given = self.batch.status_message(span)
+        message = self.judge.text(_STATUS_MESSAGE, given, "") if given else given
+        if message == given and code == span.status_code:
             return
         fields = varint_field(STATUS_CODE_TAG >> 3, code) if code else b""
-        if span.has_status_message and not removed:
-            fields += length_field(STATUS_MESSAGE_TAG >> 3, self.batch.status_message(span).encode())
+        if message:
+            fields += length_field(STATUS_MESSAGE_TAG >> 3, message.encode())
         start = end = span.payload
         if span.status_at:
             start = span.status_at
@@ -234,7 +267,7 @@ class _Pass:
         start, end = self.batch.field_extent(row)
         self.patch.replace(start, end, b"")
 
-    def additions(self, record: Node) -> None:
+    def additions(self, record: Node, removed: i64) -> None:
         """Adds attributes next to the others, which keeps the output in plain form."""
         field = record.layout.attributes_field
         added = b""
@@ -246,8 +279,8 @@ class _Pass:
                     for name, value in amendment.attributes.items()
                 ]
             )
-        if self.judge.removed:
-            count = min(self.judge.removed + self.take_earlier_count(record), MAX_HARMLESS_NUMBER - 1)
+        if removed:
+            count = min(removed + self.take_earlier_count(record), MAX_HARMLESS_NUMBER - 1)
             added += encode_attribute(field, _REMOVED, varint_field(INT >> 3, count))
         at = record.end
         if record.last:

@@ -17,7 +17,7 @@ SQL_START: Final = re.compile(
     r"|commit|rollback|savepoint|release|explain|pragma|truncate|match|unwind|declare|copy|show)\b",
     re.IGNORECASE,
 )
-DOCUMENT_START: Final = re.compile(r"\s*+(?:[\w.]++[ (]?)?[{\[]")
+DOCUMENT_START: Final = re.compile(r"\s*+(?:[\w.?]++[ (]?)?[{\[]")
 COMMAND: Final = re.compile(r"[A-Za-z_.]{1,32}")
 
 # Databases disagree on whether a backslash escapes a quote, so from such a quote on nothing is trusted.

@@ -1,0 +1,65 @@
+"""Keeps credentials out of the content that is handed over for storing."""
+
+import re
+from typing import Final
+
+from mypy_extensions import i64
+
+from spanwarden.conventions import catalogue
+from spanwarden.conventions.classes import COUNTED_CLASSES, CREDENTIALS
+from spanwarden.otlp.keys import Key, KeyTable
+from spanwarden.redaction.urls import MASK, mask_credentials
+
+_CREDENTIALS: Final[i64] = COUNTED_CLASSES.index(CREDENTIALS)
+_SECRET: Final = (
+    r"key|token|secret|passw(?:or)?d|pwd|sig|signature|credentials?|auth|authorization|cookie|jwt"
+)
+_secret_key: Final = re.compile(rf"(?:^|[._-]|api|access|secret|client|auth)(?:{_SECRET})$", re.IGNORECASE)
+_secret_parameter: Final = re.compile(rf"((?:^|[?&#;])[\w.-]{{0,64}}?(?:{_SECRET})=)[^&#]*", re.IGNORECASE)
+_CONNECTION_STRING: Final = "db.connection_string"
+_IN_URLS: Final = (catalogue.URL, catalogue.URL_QUERY, catalogue.REFERENCE)
+_FRAGMENT: Final = "url.fragment"
+_HEADER_STARTS: Final = tuple(
+    {entry.key.partition(".")[0] for entry in catalogue.ENTRIES if entry.content_class == CREDENTIALS}
+)
+# Enough nested keys to spell any catalogued header.
+_MAX_PATH: Final = 4
+
+
+def is_credential(key: Key) -> bool:
+    """A key that no list names is judged by how it ends."""
+    if key.treatment == catalogue.UNLISTED:
+        return _secret_key.search(key.name) is not None
+    return key.content == _CREDENTIALS or key.name == _CONNECTION_STRING
+
+
+def without_credentials(key: Key, value: object, keys: KeyTable) -> object:
+    if not isinstance(value, str):
+        return _without_entries(value, [key.name], keys)
+    if key.treatment in _IN_URLS or key.name == _FRAGMENT:
+        return _secret_parameter.sub(rf"\1{MASK}", mask_credentials(value))
+    return value
+
+
+def _without_entries(value: object, path: list[str], keys: KeyTable) -> object:
+    """Inside content only catalogued keys count: a tool's argument may well be called `key`."""
+    if isinstance(value, list):
+        return [_without_entries(item, path, keys) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kept = {}
+    for name, item in value.items():
+        inner = [*path[1 - _MAX_PATH :], name]
+        if not _spells_credential(inner, keys):
+            kept[name] = _without_entries(item, inner, keys)
+    return kept
+
+
+def _spells_credential(path: list[str], keys: KeyTable) -> bool:
+    for first in range(len(path)):
+        if (
+            path[first].startswith(_HEADER_STARTS)
+            and keys.named(".".join(path[first:])).content == _CREDENTIALS
+        ):
+            return True
+    return False
