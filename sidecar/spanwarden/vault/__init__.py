@@ -1,0 +1,1 @@
+"""Content by reference: stores what redaction takes out, and finds, reads and erases it again."""

@@ -1,0 +1,143 @@
+"""The vault as every replica and command shares it: its marker, its erasures, and writing that respects them.
+
+An eraser first leaves a tombstone and changes the token, and then deletes. A writer first writes, and then
+looks at the token. Whichever way they interleave, one of the two sees the other's work, with no lock.
+"""
+
+import secrets
+import threading
+import time
+from collections.abc import Iterable
+
+import orjson
+
+from spanwarden.config.vault import VaultSection
+from spanwarden.vault.errors import StoreError, VaultError
+from spanwarden.vault.keys import Keys
+from spanwarden.vault.names import IDS, TRACES, Item, Names, folder, is_link, owner, trace_of
+from spanwarden.vault.store import open_store
+
+VERSION = 1
+ERASED = "erased"
+
+_MARKER = "vault.json"
+_TOKEN = "erasures.json"
+
+
+class Archive:
+    """Methods block, and raise StoreError or VaultError. Threads may share it."""
+
+    def __init__(self, section: VaultSection, keys: Keys | None) -> None:
+        self.section = section
+        self.keys = keys
+        self.names = Names(keys.naming if keys else b"")
+        self.store = open_store(section)
+        self._checked = False
+        self._token: bytes | None = None
+        self._erased: dict[str, float] = {}
+        self._listing = threading.Lock()
+
+    def check(self, *, create: bool = False) -> bytes | None:
+        """Refuses a vault of another version, key or encryption. Returns its salt, or None if there is none.
+
+        With a wrong key every name would differ, and an erasure would seem to find nothing to erase.
+        """
+        ours = {"version": VERSION, "encryption": self.section.encryption, "names": self.names.fingerprint}
+        data = self.store.read(_MARKER)
+        if data is None:
+            if not create:
+                return None
+            data = orjson.dumps(ours | {"salt": self.names.salt.hex()})
+            self.store.write({_MARKER: data})
+        try:
+            theirs = orjson.loads(data)
+            differing = next((field for field in ours if theirs[field] != ours[field]), None)
+            if differing is None:
+                return bytes.fromhex(theirs["salt"])
+        except (ValueError, TypeError, KeyError):
+            raise VaultError(
+                f"{self.store.url}/{_MARKER} is damaged, or was not written by Spanwarden"
+            ) from None
+        raise VaultError(f"the vault at {self.store.url} {self._explain(differing, theirs[differing])}")
+
+    def require(self) -> None:
+        """As `check`, and a mistyped path does not pass for an empty vault."""
+        if self.check() is None:
+            raise VaultError(f"there is no vault at {self.store.url}; check vault.path")
+
+    def write(self, items: list[Item]) -> None:
+        """Content of an erased trace is dropped. Links go first, so that no content is ever out of reach."""
+        erased = self.erasures(create=True)
+        doomed = _doomed(items, erased)
+        wanted = [item for item in items if trace_of(item.name) not in doomed]
+        self.store.write({item.name: item.data for item in wanted if is_link(item.name)})
+        self.store.write({item.name: item.data for item in wanted if not is_link(item.name)})
+        erased = self.erasures()
+        doomed = _doomed(items, erased)
+        self.bury(doomed - erased.keys(), time.time())
+        self.delete(doomed)
+
+    def erasures(self, *, create: bool = False) -> dict[str, float]:
+        """When each hashed trace or id was last erased. It costs one read while nothing has changed."""
+        token = self.store.read(_TOKEN)
+        if create and (token is None or not self._checked):
+            self.check(create=True)
+            self._checked = True
+            token = token or self._change_token()
+        with self._listing:
+            if token != self._token:
+                tombstones = [
+                    name.rpartition("/")[2].partition("-") for name in sorted(self.store.find(ERASED))
+                ]
+                self._erased = {hashed: int(at) / 1000 for hashed, _, at in tombstones if at.isdecimal()}
+                self._token = token
+            return self._erased
+
+    def bury(self, hashes: Iterable[str], now: float) -> None:
+        """From here on no replica stores content of these traces, or of traces that had these ids by now."""
+        if tombstones := {f"{ERASED}/{hashed}-{int(now * 1000) + 1:015}": b"" for hashed in hashes}:
+            self.store.write(tombstones)
+            self._change_token()
+
+    def linked_traces(self, hashed_id: str) -> set[str]:
+        return {trace_of(name) for name in self.store.find(folder(IDS, hashed_id))}
+
+    def delete(self, hashes: Iterable[str], area: str = TRACES) -> set[str]:
+        """Empties their folders, and returns the names that were there."""
+        deleted: set[str] = set()
+        for hashed in hashes:
+            if names := self.store.find(folder(area, hashed)):
+                self.store.remove(names)
+                if names.keys() & self.store.find(folder(area, hashed)).keys():
+                    raise StoreError(
+                        f"{self.store.url} did not delete {folder(area, hashed)}; check the permissions"
+                    )
+                deleted.update(names)
+        return deleted
+
+    def _change_token(self) -> bytes:
+        token = orjson.dumps({"token": secrets.token_hex(16)})
+        self.store.write({_TOKEN: token})
+        return token
+
+    def _explain(self, field: str, theirs: object) -> str:
+        if field == "version":
+            return (
+                f"has format version {theirs}, and this Spanwarden reads only version {VERSION}; "
+                "use the release that wrote it"
+            )
+        if field == "encryption":
+            return f"was made with `encryption: {theirs}`; set that, or choose another vault.path"
+        return (
+            f"was made with another key than the first in {self.section.key_file or 'vault.key_file'}; "
+            "use the key file that it was made with, or choose another vault.path"
+        )
+
+
+def _doomed(items: list[Item], erased: dict[str, float]) -> set[str]:
+    """The traces that were erased, by their own id or by one that they had before it was erased."""
+    return {
+        trace_of(item.name)
+        for item in items
+        if trace_of(item.name) in erased or item.received <= erased.get(owner(item.name), -1)
+    }

@@ -1,0 +1,112 @@
+"""Turns one trace's content into objects, and back: one encrypted pack, or the upload hook's plain files."""
+
+import base64
+import json
+from typing import Any, NamedTuple
+
+import orjson
+
+from spanwarden.conventions.catalogue import OTHER_CONTENT_REF
+from spanwarden.otlp.inflate import zstd
+from spanwarden.redaction.taken import Taken
+from spanwarden.vault.errors import VaultError
+from spanwarden.vault.keys import Keys
+from spanwarden.vault.names import SEALED, TRACES, Names, folder
+
+# How the upload hook ends its names. Other content goes by its class.
+_HOOK_SUFFIXES = {
+    "gen_ai.input.messages_ref": "inputs",
+    "gen_ai.output.messages_ref": "outputs",
+    "gen_ai.system_instructions_ref": "system_instruction",
+    "gen_ai.tool.definitions_ref": "tool.definitions",
+    OTHER_CONTENT_REF: "other",
+}
+_INDEX = "index"
+
+
+class Packed(NamedTuple):
+    objects: dict[str, bytes]
+    paths: list[str]
+    """For each piece of content, the end of its reference."""
+
+
+class Content(NamedTuple):
+    """A plain file holds only the content, so it has no span id or attribute to give."""
+
+    path: str
+    value: object
+    span_id: str | None = None
+    attribute: str | None = None
+
+
+def to_json(value: object) -> bytes:
+    return orjson.dumps(value, default=_base64)
+
+
+def _base64(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def pack(trace: str, taken: list[Taken], names: Names, keys: Keys) -> Packed:
+    """One object for all of it: a store's cost goes by requests, and a trace repeats itself a lot."""
+    plain = to_json([(each.span_id, each.attribute, each.content()) for each in taken])
+    name = f"{folder(TRACES, trace)}/{names.stem(trace, plain)}{SEALED}"
+    sealed = keys.seal(name, zstd.compress(plain, 1))
+    return Packed({name: sealed}, [f"{name}/{place}" for place in range(len(taken))])
+
+
+def unpack(name: str, data: bytes, keys: Keys) -> list[Content]:
+    rows = orjson.loads(zstd.decompress(keys.unseal(name, data)))
+    return [
+        Content(f"{name}/{place}", value, span_id, attribute)
+        for place, (span_id, attribute, value) in enumerate(rows)
+    ]
+
+
+def write_plain(trace: str, taken: list[Taken], names: Names, form: str) -> Packed:
+    packed = Packed({}, [])
+    for each in taken:
+        data, extension = _plain_file(each.content(), form)
+        suffix = _HOOK_SUFFIXES.get(each.attribute, each.content_class)
+        name = f"{folder(TRACES, trace)}/{names.stem(trace, data)}_{suffix}.{extension}"
+        packed.objects[name] = data
+        packed.paths.append(name)
+    return packed
+
+
+def read_plain(name: str, data: bytes) -> Content:
+    """An array or object comes back as JSON text, which is how nearly all of them were sent."""
+    try:
+        if name.endswith(".jsonl"):
+            rows = [json.loads(line) for line in data.splitlines()]
+            return Content(name, _compact([{k: v for k, v in row.items() if k != _INDEX} for row in rows]))
+        value = orjson.loads(data)
+    except (ValueError, AttributeError):
+        raise VaultError(f"{name} is damaged: it is not the JSON that was stored") from None
+    return Content(name, data.decode().removesuffix("\n") if isinstance(value, list | dict) else value)
+
+
+def _plain_file(value: object, form: str) -> tuple[bytes, str]:
+    """Text that is a JSON array or object is the file. Other text, such as cut JSON, becomes a string."""
+    data = value.encode() if isinstance(value, str) and _is_document(value) else to_json(value)
+    if form == "jsonl":
+        # Unlike orjson, this parser keeps integers of any size.
+        rows = json.loads(data)
+        if (
+            rows
+            and isinstance(rows, list)
+            and all(isinstance(row, dict) and _INDEX not in row for row in rows)
+        ):
+            return "".join(_compact(row | {_INDEX: at}) + "\n" for at, row in enumerate(rows)).encode(), form
+    return data + b"\n", "json"
+
+
+def _is_document(text: str) -> bool:
+    try:
+        return isinstance(orjson.loads(text), list | dict)
+    except orjson.JSONDecodeError:
+        return False
+
+
+def _compact(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)

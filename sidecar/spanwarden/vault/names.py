@@ -1,0 +1,73 @@
+"""Where each object lies. Every part of a name is a fixed word or a keyed hash, never text from telemetry.
+
+traces/ab/<trace>/<stem>...    content
+ids/cd/<id>/<trace>            empty: a record of that trace carried that conversation or user id
+"""
+
+import re
+from typing import NamedTuple
+
+from spanwarden.vault.keys import derive
+
+TRACES = "traces"
+IDS = "ids"
+SEALED = ".enc"
+
+_HASH = "[0-9a-f]{32}"
+_CONTENT = re.compile(
+    rf"({TRACES}/[0-9a-f]{{2}}/{_HASH}/{_HASH}(?:{re.escape(SEALED)}|_[a-z_.]{{1,32}}\.jsonl?))(?:/([0-9]{{1,9}}))?"
+)
+
+
+class Item(NamedTuple):
+    """An object on its way to the store, with the Unix time at which it was received."""
+
+    name: str
+    data: bytes
+    received: float
+
+
+class Names:
+    def __init__(self, secret: bytes) -> None:
+        self._secret = secret
+        self.salt = b""
+        """Without a secret, this keeps a reader of traces from testing guesses against a reference."""
+        self.fingerprint = self._hash("fingerprint", b"")
+
+    def trace(self, trace_id: bytes) -> str:
+        return self._hash("trace", trace_id)
+
+    def id(self, kind: str, text: str) -> str:
+        """MLflow writes ids as JSON strings, so quotes do not count."""
+        return self._hash(kind, text.strip('"').encode("utf-8", "replace"))
+
+    def stem(self, trace: str, data: bytes) -> str:
+        """The same content of a trace has the same name. Traces share nothing, so each can be erased."""
+        return derive(self._secret or self.salt, trace, data).hex()[:32]
+
+    def _hash(self, purpose: str, data: bytes) -> str:
+        return derive(self._secret, purpose, data).hex()[:32]
+
+
+def folder(area: str, hashed: str) -> str:
+    """The first two digits make 256 shards, so that a sweep can list one at a time."""
+    return f"{area}/{hashed[:2]}/{hashed}"
+
+
+def is_link(name: str) -> bool:
+    return name.startswith(IDS)
+
+
+def owner(name: str) -> str:
+    """The hashed trace of content, or the hashed id of a link."""
+    return name.split("/")[2]
+
+
+def trace_of(name: str) -> str:
+    return name.split("/")[3 if is_link(name) else 2]
+
+
+def parse_content(path: str) -> tuple[str, int | None] | None:
+    """The object that the end of a reference names, and the place in it. None if it is no name of ours."""
+    found = _CONTENT.fullmatch(path)
+    return None if found is None else (found[1], int(found[2]) if found[2] else None)

@@ -1,0 +1,177 @@
+"""The vault of a running server."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from spanwarden.config.vault import VaultSection
+from spanwarden.conventions.catalogue import REFERENCE_SUFFIX, describe
+from spanwarden.conventions.classes import COUNTED_CLASSES
+from spanwarden.log import describe_fault, log
+from spanwarden.metrics import Metrics
+from spanwarden.redaction.allowlist import Entry
+from spanwarden.redaction.taken import Holding, Taken
+from spanwarden.vault.archive import Archive
+from spanwarden.vault.contents import Contents
+from spanwarden.vault.errors import StoreError, VaultError
+from spanwarden.vault.formats import pack, to_json, write_plain
+from spanwarden.vault.keys import Keys
+from spanwarden.vault.names import IDS, Item, folder, is_link
+from spanwarden.vault.retention import expire
+from spanwarden.vault.staging import Staging
+from spanwarden.vault.uploader import PATIENCE, Uploader, in_background
+
+# A sweep lists the whole store, so it runs only often enough that content outstays its retention by 4%.
+_SWEEPS_PER_RETENTION = 24
+_LONGEST_SWEEP_INTERVAL = 6 * 3600
+_PAUSE_AFTER_FAULT = 60
+
+
+class Vault:
+    def __init__(self, section: VaultSection, keys: Keys | None, data_dir: Path, metrics: Metrics) -> None:
+        self._archive = archive = Archive(section, keys)
+        self._staging = staging = Staging(data_dir, serving=True)
+        self._contents = Contents(archive, staging)
+        self._uploader = uploader = Uploader(archive, staging)
+        self._metrics = metrics
+        self._tasks: list[asyncio.Task[None]] = []
+        metrics.vault_references.add((), 0)
+        metrics.vault_expired.add((), 0)
+        metrics.vault_failures.follow(lambda: [((), uploader.failures)])
+        metrics.vault_staged_objects.follow(lambda: [((), staging.backlog.objects)])
+        metrics.vault_staged_bytes.follow(lambda: [((), staging.backlog.size)])
+        metrics.vault_staging_capacity.follow(lambda: [((), archive.section.max_staged)])
+        metrics.vault_staged_age.follow(lambda: [((), _age(staging.backlog.oldest))])
+
+    async def start(self) -> None:
+        """Raises VaultError for a wrong key or version. A store that is down is no obstacle."""
+        archive, names = self._archive, self._archive.names
+        identity = f"{archive.store.url}, {archive.section.encryption}, key {names.fingerprint[:16]}"
+        names.salt = self._staging.claim(identity)
+        try:
+            salt = await asyncio.wait_for(in_background(lambda: archive.check(create=True)), PATIENCE)
+            if salt and salt != names.salt:
+                # Replicas that share a salt give re-sent content the same name.
+                names.salt = salt
+                self._staging.keep_salt(salt)
+        except StoreError as error:
+            self._uploader.report(error)
+        except TimeoutError:
+            log.warning("the vault at %s is slow to answer", archive.store.url)
+        self._tasks = [asyncio.create_task(self._keep_up(job)) for job in (self._uploader.drain, self._sweep)]
+        how = "encrypted" if archive.section.encrypted else "not encrypted"
+        log.info("removed content goes to the vault at %s, %s", archive.store.url, how)
+
+    def configure(self, section: VaultSection, keys: Keys | None) -> None:
+        """The place of the vault, its encryption and its first key stay as they were at the start."""
+        archive = self._archive
+        changeable = {name: getattr(section, name) for name in ("format", "store", "retention", "max_staged")}
+        archive.section = archive.section.model_copy(update=changeable)
+        if keys and archive.keys and keys.naming == archive.keys.naming:
+            archive.keys = keys
+        elif keys and archive.keys:
+            log.error("the first key in %s has changed, so the old keys stay in use; put it back", keys.path)
+
+    async def keep(self, holdings: list[Holding]) -> None:
+        """Makes the content durable, and amends each node with its references. Raises StagingError."""
+        if holdings:
+            for taken, reference in await self._save(holdings):
+                if taken.node:
+                    taken.node.amend().attributes[taken.attribute] = reference
+
+    async def put(self, trace_id: bytes, span_id: str, key: str, value: object) -> str | None:
+        """Stores a value that came in no request. None unless `vault.store` takes its key on no condition."""
+        described = describe(key)
+        entries = [
+            Entry(0, entry.allow())
+            for entry in self._archive.section.store
+            if not (entry.when or entry.until)
+        ]
+        if not any(entry.covers(described, described.content) for entry in entries):
+            return None
+        holding = Holding(trace_id)
+        holding.taken.append(Taken(None, span_id, key + REFERENCE_SUFFIX, COUNTED_CLASSES[described.content]))
+        holding.taken[0].add(key, value)
+        ((_, reference),) = await self._save([holding])
+        return reference
+
+    def holds(self, reference: str) -> bool:
+        return self._contents.locate(reference) is not None
+
+    async def read(self, reference: str) -> object:
+        """Raises VaultError."""
+        return (await in_background(self._contents.get, reference)).value
+
+    async def flush(self) -> None:
+        await self._uploader.flush()
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await self._uploader.close()
+        if waiting := self._staging.backlog.objects:
+            log.warning("%d objects stay in %s until the next start", waiting, self._staging.path)
+
+    async def _save(self, holdings: list[Holding]) -> list[tuple[Taken, str]]:
+        items, references = await asyncio.to_thread(self._prepare, holdings, time.time())
+        await self._uploader.save(items)
+        self._metrics.vault_references.add((), len(references))
+        return references
+
+    def _prepare(self, holdings: list[Holding], now: float) -> tuple[list[Item], list[tuple[Taken, str]]]:
+        archive, names, section = self._archive, self._archive.names, self._archive.section
+        objects: dict[str, bytes] = {}
+        references: list[tuple[Taken, str]] = []
+        for holding in holdings:
+            trace = names.trace(holding.trace_id) if holding.trace_id else self._stand_in(holding)
+            objects |= {f"{folder(IDS, names.id(*pair))}/{trace}": b"" for pair in holding.ids}
+            if holding.taken:
+                packed = (
+                    pack(trace, holding.taken, names, archive.keys)
+                    if section.encrypted and archive.keys
+                    else write_plain(trace, holding.taken, names, section.format)
+                )
+                objects |= packed.objects
+                urls = [f"{archive.store.url}/{path}" for path in packed.paths]
+                references += zip(holding.taken, urls, strict=True)
+        links_first = sorted(objects, key=is_link, reverse=True)
+        return [Item(name, objects[name], now) for name in links_first], references
+
+    def _stand_in(self, holding: Holding) -> str:
+        """Records with no trace id are a trace of their own, which a re-sent batch makes again."""
+        records = [(taken.node.end_time if taken.node else 0, taken.content()) for taken in holding.taken]
+        return self._archive.names.stem("no trace", to_json([sorted(holding.ids), records]))
+
+    async def _sweep(self) -> None:
+        last = float("-inf")
+        while True:
+            await asyncio.sleep(1)
+            retention = self._archive.section.retention
+            if not retention or time.time() - last < min(
+                retention / _SWEEPS_PER_RETENTION, _LONGEST_SWEEP_INTERVAL
+            ):
+                continue
+            last = time.time()
+            try:
+                await in_background(self._archive.check)
+                self._metrics.vault_expired.add(
+                    (), await in_background(expire, self._archive.store, retention, last)
+                )
+            except VaultError as error:
+                self._uploader.failures += 1
+                log.error("old content could not be deleted: %s", error)
+
+    async def _keep_up(self, job: Callable[[], Awaitable[None]]) -> None:
+        """A bug must not end uploads or retention for good."""
+        while True:
+            try:
+                await job()
+            except Exception as error:
+                self._metrics.faults.add()
+                log.error("internal error: %s", describe_fault(error))
+                await asyncio.sleep(_PAUSE_AFTER_FAULT)
+
+
+def _age(since: float | None) -> float:
+    return 0 if since is None else max(time.time() - since, 0)

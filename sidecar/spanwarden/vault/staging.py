@@ -1,0 +1,160 @@
+"""Objects that wait in the data directory for the store, exactly as they will be stored."""
+
+import os
+import shutil
+import sqlite3
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from spanwarden.storage.database import Format, connect, connect_and_mend, exists, is_damage
+from spanwarden.vault.errors import StagingError, VaultError
+from spanwarden.vault.names import Item
+
+T = TypeVar("T")
+
+FILE_NAME = "vault.db"
+_SIZE = "length({0}name) + length({0}data)"
+# A journal that persists would keep erased content.
+FORMAT = Format(
+    "vault staging file",
+    1,
+    f"""
+    CREATE TABLE IF NOT EXISTS objects (id INTEGER PRIMARY KEY, name TEXT UNIQUE, received REAL, data BLOB);
+    CREATE TABLE IF NOT EXISTS state (id INTEGER PRIMARY KEY, vault TEXT, salt BLOB, objects INT, bytes INT);
+    INSERT OR IGNORE INTO state VALUES (1, '', x'', 0, 0);
+    CREATE TRIGGER IF NOT EXISTS added AFTER INSERT ON objects BEGIN
+        UPDATE state SET objects = objects + 1, bytes = bytes + {_SIZE.format("new.")}; END;
+    CREATE TRIGGER IF NOT EXISTS removed AFTER DELETE ON objects BEGIN
+        UPDATE state SET objects = objects - 1, bytes = bytes - ({_SIZE.format("old.")}); END""",
+    journal="TRUNCATE",
+)
+# "0" is the character after "/".
+_BENEATH = "FROM objects WHERE name > ?1 || '/' AND name < ?1 || '0'"
+_BACKLOG = "SELECT objects, bytes, (SELECT received FROM objects ORDER BY id LIMIT 1) FROM state"
+
+
+class Backlog(NamedTuple):
+    objects: int = 0
+    size: int = 0
+    oldest: float | None = None
+
+
+class Staging:
+    """Methods block, and raise StagingError. Threads may share it, and commands may use the server's file."""
+
+    def __init__(self, data_dir: Path, *, serving: bool = False) -> None:
+        self.path = data_dir / FILE_NAME
+        self.backlog = Backlog()
+        """As of the last call."""
+        self._serving = serving
+        self._connection: sqlite3.Connection | None = None
+        self._lock = threading.Lock()
+
+    def exists(self) -> bool:
+        return exists(self.path)
+
+    def claim(self, vault: str) -> bytes:
+        """Ties the file to one vault, as what waits in it is of use to no other. Returns the salt."""
+
+        def claim(db: sqlite3.Connection) -> bytes:
+            earlier, salt, objects = db.execute("SELECT vault, salt, objects FROM state").fetchone()
+            if objects and earlier not in ("", vault):
+                raise VaultError(
+                    f"{self.path} holds content that waits for another vault.path, key or encryption "
+                    f"({earlier}); run with those until it is uploaded, or delete the file to give it up"
+                )
+            salt = salt or os.urandom(32)
+            db.execute("UPDATE state SET vault = ?, salt = ?", (vault, salt))
+            return bytes(salt)
+
+        return self._transact(claim)
+
+    def keep_salt(self, salt: bytes) -> None:
+        self._transact(lambda db: db.execute("UPDATE state SET salt = ?", (salt,)))
+
+    def put(self, items: list[Item], max_size: int) -> None:
+        """Returns once they are synced. What is already there stays as it is."""
+
+        def insert(db: sqlite3.Connection) -> None:
+            added = db.executemany(
+                "INSERT OR IGNORE INTO objects (name, data, received) VALUES (?, ?, ?)", items
+            )
+            (size,) = db.execute("SELECT bytes FROM state").fetchone()
+            if added.rowcount and size > max_size:
+                raise StagingError("the vault's staging is full (vault.max_staged)", full=True)
+            # Leaving as much free as it holds, staging never takes the disk from the spool.
+            if added.rowcount and size > shutil.disk_usage(self.path.parent).free:
+                raise StagingError("the disk that holds the vault's staging is nearly full", full=True)
+
+        self._transact(insert)
+
+    def oldest(self, max_objects: int, max_size: int) -> list[Item]:
+        def read(db: sqlite3.Connection) -> list[Item]:
+            items, size = [], 0
+            with closing(db.execute("SELECT name, data, received FROM objects ORDER BY id")) as rows:
+                for row in rows:
+                    items.append(Item(*row))
+                    size += len(items[-1].data)
+                    if len(items) >= max_objects or size >= max_size:
+                        break
+            return items
+
+        return self._transact(read)
+
+    def read(self, name: str) -> bytes | None:
+        row = self._transact(
+            lambda db: db.execute("SELECT data FROM objects WHERE name = ?", (name,)).fetchone()
+        )
+        return row[0] if row else None
+
+    def find(self, folder: str) -> list[str]:
+        return self._transact(
+            lambda db: [name for (name,) in db.execute(f"SELECT name {_BENEATH}", (folder,))]
+        )
+
+    def remove(self, names: Iterable[str]) -> None:
+        rows = [(name,) for name in names]
+        self._transact(lambda db: db.executemany("DELETE FROM objects WHERE name = ?", rows))
+
+    def shrink(self) -> None:
+        """Gives back the space of a backlog that is gone."""
+        self._transact(lambda db: db.execute("VACUUM"))
+
+    def close(self) -> None:
+        with self._lock:
+            self._disconnect()
+
+    def _transact(self, job: Callable[[sqlite3.Connection], T]) -> T:
+        with self._lock:
+            try:
+                try:
+                    return self._run(job, damaged=False)
+                except sqlite3.DatabaseError as error:
+                    if not (self._serving and is_damage(error)):
+                        raise
+                self._disconnect()
+                return self._run(job, damaged=True)
+            except (sqlite3.Error, OSError) as error:
+                self._disconnect()
+                raise StagingError(f"cannot use {self.path}: {error}", full="full" in str(error)) from None
+
+    def _run(self, job: Callable[[sqlite3.Connection], T], damaged: bool) -> T:
+        if self._connection is None:
+            self._connection = (
+                connect_and_mend(self.path, FORMAT, damaged=damaged)[0]
+                if self._serving
+                else connect(self.path, FORMAT)
+            )
+            self._connection.execute("PRAGMA secure_delete = ON")
+        with self._connection as connection:
+            result = job(connection)
+        self.backlog = Backlog(*connection.execute(_BACKLOG).fetchone())
+        return result
+
+    def _disconnect(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None

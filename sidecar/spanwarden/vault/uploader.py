@@ -1,0 +1,160 @@
+"""Makes objects durable: in the store if it is quick, else in staging, from where they follow later."""
+
+import asyncio
+import random
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import TypeVar
+
+from spanwarden.log import Throttle, log
+from spanwarden.storage.worker import GroupCommit, Worker
+from spanwarden.vault.archive import Archive
+from spanwarden.vault.errors import StagingError, VaultError
+from spanwarden.vault.names import Item
+from spanwarden.vault.staging import Staging
+
+T = TypeVar("T")
+
+# Well inside the ten seconds after which exporters give up, with the upstream's turn still to come.
+PATIENCE = 2.0
+_MAX_WRITES = 16
+_ROUND_OBJECTS = 256
+_ROUND_SIZE = 8 << 20
+_FIRST_PAUSE, _LAST_PAUSE = 0.25, 5.0
+# Stored names are remembered for as long as senders retry, so that a re-sent batch costs no request.
+_MAX_REMEMBERED = 50_000
+_REMEMBERED_FOR = 600.0
+
+
+def in_background(job: Callable[..., T], *arguments: object) -> "asyncio.Future[T]":
+    """Calls the store. Unlike an executor's, the thread does not hold up the exit if the store hangs."""
+    result: Future[T] = Future()
+    result.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            result.set_result(job(*arguments))
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, name="vault", daemon=True).start()
+    return asyncio.wrap_future(result)
+
+
+class Uploader:
+    def __init__(self, archive: Archive, staging: Staging) -> None:
+        self.failures = 0
+        self._archive = archive
+        self._staging = staging
+        self._worker = Worker("staging")
+        self._commit = GroupCommit(self._worker, self._stage)
+        self._writes: set[asyncio.Task[bool]] = set()
+        self._staged = asyncio.Event()
+        self._idle = asyncio.Event()
+        self._failing = False
+        self._stored: set[str] = set()
+        self._stored_since = time.time()
+        self._throttle = Throttle()
+
+    async def save(self, items: list[Item]) -> None:
+        """Returns once they are durable. Raises StagingError."""
+        items = self._not_stored(items)
+        if not items:
+            return
+        if not self._staging.backlog.objects and len(self._writes) < _MAX_WRITES:
+            write = asyncio.create_task(self._write(items))
+            self._writes.add(write)
+            write.add_done_callback(self._writes.discard)
+            await asyncio.wait([write], timeout=PATIENCE)
+            if write.done() and write.result():
+                return
+        # A sender that hangs up must not keep the drain from hearing of what was staged for it.
+        await asyncio.shield(self._stage_and_wake(items))
+
+    async def drain(self) -> None:
+        """Runs until it is cancelled."""
+        pause = _FIRST_PAUSE
+        while True:
+            self._staged.clear()
+            try:
+                moved = await self._upload_oldest()
+            except StagingError as error:
+                self.report(error)
+                moved = False
+            if not moved:
+                await asyncio.sleep(pause * random.uniform(0.5, 1))
+                pause = min(pause * 2, _LAST_PAUSE)
+                continue
+            pause = _FIRST_PAUSE
+            if not self._staging.backlog.objects:
+                self._idle.set()
+                await self._staged.wait()
+
+    async def flush(self) -> None:
+        """Waits for the backlog to be uploaded, unless the store is failing."""
+        while self._staging.backlog.objects and not self._failing:
+            self._idle.clear()
+            await self._idle.wait()
+
+    async def close(self) -> None:
+        for write in self._writes:
+            write.cancel()
+        await self._worker.run(self._staging.close)
+        self._worker.close()
+
+    def report(self, error: VaultError) -> None:
+        self.failures += 1
+        self._failing = True
+        self._idle.set()
+        if self._throttle.allows(type(error).__name__):
+            log.error("%s; content waits in %s", error, self._staging.path)
+
+    async def _upload_oldest(self) -> bool:
+        if self._writes:
+            # What a slow write is still working on need not be sent a second time.
+            await asyncio.wait(self._writes)
+        items = await self._worker.run(self._staging.oldest, _ROUND_OBJECTS, _ROUND_SIZE)
+        if not items:
+            return True
+        cutoff = time.time() - (self._archive.section.retention or float("inf"))
+        wanted = [item for item in self._not_stored(items) if item.received > cutoff or not item.data]
+        stored = not wanted or await self._write(wanted)
+        if done := [item.name for item in items if stored or (item.received <= cutoff and item.data)]:
+            await self._worker.run(self._unstage, done)
+        return stored
+
+    async def _write(self, items: list[Item]) -> bool:
+        try:
+            await in_background(self._archive.write, items)
+        except VaultError as error:
+            self.report(error)
+            return False
+        if self._failing:
+            log.info("the vault at %s takes content again", self._archive.store.url)
+        self._failing = False
+        self._stored.update(item.name for item in items)
+        return True
+
+    async def _stage_and_wake(self, items: list[Item]) -> None:
+        await self._commit.add(items)
+        self._staged.set()
+
+    def _stage(self, groups: list[list[Item]]) -> None:
+        self._staging.put([item for group in groups for item in group], self._archive.section.max_staged)
+
+    def _unstage(self, names: list[str]) -> None:
+        self._staging.remove(names)
+        if not self._staging.backlog.objects:
+            with suppress(StagingError):
+                self._staging.shrink()
+
+    def _not_stored(self, items: list[Item]) -> list[Item]:
+        now = time.time()
+        lifetime = min(_REMEMBERED_FOR, (self._archive.section.retention or float("inf")) / 2)
+        if len(self._stored) > _MAX_REMEMBERED or now - self._stored_since > lifetime:
+            self._stored.clear()
+            self._stored_since = now
+        return [item for item in items if item.name not in self._stored]
