@@ -31,3 +31,16 @@ def schema() -> None:
 
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     print(json.dumps(dialect | Config.model_json_schema(), indent=2))
+
+
+@command.command()
+def collector(
+    config: Annotated[
+        Path | None, typer.Option("--config", metavar="FILE", help="A YAML config file.")
+    ] = None,
+) -> None:
+    """Print a processor for the stock Collector that applies the same redaction policy."""
+    from spanwarden.collector.processor import collector_config
+    from spanwarden.config import load_config
+
+    print(collector_config(load_config(config).redaction.policy()), end="")
