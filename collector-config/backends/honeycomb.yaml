@@ -1,0 +1,6 @@
+# BACKEND_KEY is an ingest key. The EU endpoint is https://api.eu1.honeycomb.io.
+exporters:
+  otlp_http/backend:
+    endpoint: ${env:BACKEND_ENDPOINT:-https://api.honeycomb.io}
+    headers:
+      x-honeycomb-team: ${env:BACKEND_KEY}

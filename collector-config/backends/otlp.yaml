@@ -1,0 +1,4 @@
+# Any backend that takes OTLP over HTTP.
+exporters:
+  otlp_http/backend:
+    endpoint: ${env:BACKEND_ENDPOINT}

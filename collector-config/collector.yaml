@@ -1,0 +1,44 @@
+# The Collector behind Spanwarden. Start it with this file, the generated processor and one backend:
+#     otelcol-contrib --config collector.yaml --config processors.yaml --config backends/otlp.yaml
+#
+# It acknowledges a request only once that is redacted and on disk. So there is no `batch` processor,
+# which would acknowledge what it holds in memory.
+receivers:
+  otlp:
+    protocols:
+      grpc:
+        endpoint: ${env:COLLECTOR_ADDRESS:-127.0.0.1:14317}
+
+processors:
+  memory_limiter:
+    check_interval: 1s
+    limit_mib: 400
+
+exporters:
+  # The backend's file adds the endpoint and the credentials.
+  otlp_http/backend:
+    retry_on_failure:
+      max_elapsed_time: 0s  # Never give up.
+    sending_queue:
+      storage: file_storage
+      # When it is full, requests are refused and wait in Spanwarden's spool.
+      sizer: bytes
+      queue_size: 536870912
+
+extensions:
+  file_storage:
+    directory: ${env:COLLECTOR_QUEUE_DIR:-/var/lib/otelcol}
+    create_directory: true
+    fsync: true
+  health_check:
+    endpoint: ${env:COLLECTOR_HEALTH_ADDRESS:-127.0.0.1:13133}
+
+service:
+  extensions: [file_storage, health_check]
+  pipelines:
+    traces: &clean
+      receivers: [otlp]
+      processors: [memory_limiter, transform/spanwarden]
+      exporters: [otlp_http/backend]
+    logs: *clean
+    metrics: *clean
