@@ -1,0 +1,160 @@
+"""Writes dashboards/spanwarden.json (`make dashboard`). To add a panel, add a line to ROWS."""
+
+import json
+from pathlib import Path
+
+from grafana_foundation_sdk.builders import common, dashboard, prometheus, stat, timeseries
+from grafana_foundation_sdk.cog.encoder import JSONEncoder
+from grafana_foundation_sdk.models.common import BigValueGraphMode
+from grafana_foundation_sdk.models.dashboard import (
+    DataSourceRef,
+    Threshold,
+    ThresholdsMode,
+    VariableOption,
+    VariableRefresh,
+)
+
+OUTPUT = Path(__file__).parent / "dashboards" / "spanwarden.json"
+DATASOURCE = DataSourceRef(type_val="prometheus", uid="${datasource}")
+JOB = 'job=~"$job"'
+SERVICE = f'{JOB}, service=~"$service"'
+
+
+def per_minute(counter: str, by: str, selector: str = SERVICE) -> str:
+    return f"60 * sum by ({by}) (rate(spanwarden_{counter}_total{{{selector}}}[$__rate_interval]))"
+
+
+def in_range(counter: str, selector: str = SERVICE) -> str:
+    return f"round(sum(increase(spanwarden_{counter}_total{{{selector}}}[$__range])))"
+
+
+def number(title: str, query: str, unit: str = "short", bad_from: float | None = None) -> stat.Panel:
+    steps = [
+        Threshold(color="green"),
+        *([] if bad_from is None else [Threshold(value=bad_from, color="red")]),
+    ]
+    return (
+        stat.Panel()
+        .title(title)
+        .datasource(DATASOURCE)
+        .with_target(prometheus.Dataquery().ref_id("A").expr(query).instant())
+        .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
+        .thresholds(dashboard.ThresholdsConfig().mode(ThresholdsMode.ABSOLUTE).steps(steps))
+        .graph_mode(BigValueGraphMode.NONE)
+        .unit(unit)
+        .span(4)
+        .height(4)
+    )
+
+
+def graph(title: str, query: str, legend: str, unit: str = "short") -> timeseries.Panel:
+    return (
+        timeseries.Panel()
+        .title(title)
+        .datasource(DATASOURCE)
+        .with_target(prometheus.Dataquery().ref_id("A").expr(query).legend_format(legend))
+        .legend(common.VizLegendOptions().show_legend(True))
+        .unit(unit)
+        .min(0)
+        .span(8)
+        .height(8)
+    )
+
+
+def rate(
+    title: str, counter: str, *labels: str, selector: str = SERVICE, quiet: bool = False
+) -> timeseries.Panel:
+    """`quiet` hides the series that stay at zero, for a counter that has many."""
+    query = per_minute(counter, ", ".join(labels), selector)
+    if quiet:
+        query = f"({query} > 0) or on () vector(0)"
+    return graph(f"{title} per minute", query, " ".join(f"{{{{{label}}}}}" for label in labels))
+
+
+def count(title: str, condition: str) -> stat.Panel:
+    """The number of instances for which something is wrong."""
+    return number(title, f"sum({condition})", bad_from=1)
+
+
+ROWS = {
+    "Overview": [
+        number("Audited traces", in_range("traces")),
+        number("Violations", in_range("violations"), bad_from=1),
+        number("Failed runs", in_range("agent_runs", f'{SERVICE}, outcome="failed"'), bad_from=1),
+        number("Values redacted", in_range("redactions")),
+        number("Records dropped", in_range("records", f'{JOB}, outcome=~"rejected|lost"'), bad_from=1),
+        count("Instances down", f"up{{{JOB}}} == bool 0"),
+    ],
+    "Audit": [
+        rate("Verdicts", "traces", "verdict", quiet=True),
+        rate("Violations by rule", "violations", "rule", quiet=True),
+        rate("Violations by service", "violations", "service", "rule", quiet=True),
+        rate("Run outcomes", "agent_runs", "outcome"),
+        rate("Failed runs", "agent_runs", "service", "agent", selector=f'{SERVICE}, outcome="failed"'),
+        rate("Advice", "advice", "rule", "reason", quiet=True),
+    ],
+    "Redaction": [
+        rate("Redactions by class", "redactions", "class").span(12),
+        rate("Redactions by service", "redactions", "service").span(12),
+    ],
+    "Pipeline": [
+        rate("Records", "records", "signal", "outcome", selector=JOB, quiet=True),
+        rate("Refused requests", "requests_refused", "reason", selector=JOB, quiet=True),
+        rate("Upstream failures", "upstream_failures", "signal", "reason", selector=JOB, quiet=True),
+        graph("Open traces", f"spanwarden_open_traces{{{JOB}}}", "{{instance}}"),
+        graph("CPU cores", f"rate(process_cpu_seconds_total{{{JOB}}}[$__rate_interval])", "{{instance}}"),
+        graph("Memory", f"process_resident_memory_bytes{{{JOB}}}", "{{instance}}", "bytes"),
+    ],
+    "Spool": [
+        graph("Records waiting", f"sum by (signal) (spanwarden_spool_records{{{JOB}}})", "{{signal}}"),
+        graph(
+            "Fullest spool",
+            f"max by (signal) (spanwarden_spool_bytes{{{JOB}}} / spanwarden_spool_capacity_bytes)",
+            "{{signal}}",
+            "percentunit",
+        ),
+        graph(
+            "Longest wait", f"max by (signal) (spanwarden_spool_oldest_seconds{{{JOB}}})", "{{signal}}", "s"
+        ),
+    ],
+    "Configuration": [
+        count("Last reload failed", f"spanwarden_config_last_reload_successful{{{JOB}}} == bool 0"),
+        count("Restart needed", f"spanwarden_config_restart_needed{{{JOB}}}"),
+        count("No upstream", f"spanwarden_upstream_configured{{{JOB}}} == bool 0"),
+        number("Failed reloads", in_range("config_reloads", f'{JOB}, result="failed"'), bad_from=1),
+        number("Internal errors", in_range("internal_errors", JOB), bad_from=1),
+    ],
+}
+
+
+def _variable(label: str, metric: str) -> dashboard.QueryVariable:
+    return (
+        dashboard.QueryVariable(label)
+        .datasource(DATASOURCE)
+        .query(f"label_values({metric}, {label})")
+        .refresh(VariableRefresh.ON_TIME_RANGE_CHANGED)
+        .multi(True)
+        .include_all(True)
+        .current(VariableOption(text="All", value="$__all"))
+    )
+
+
+def build() -> str:
+    board = (
+        dashboard.Dashboard("Spanwarden")
+        .uid("spanwarden")
+        .refresh("30s")
+        .time("now-1h", "now")
+        .with_variable(dashboard.DatasourceVariable("datasource").type("prometheus"))
+        .with_variable(_variable("job", "spanwarden_build_info"))
+        .with_variable(_variable("service", f"spanwarden_traces_total{{{JOB}}}").all_value(".*"))
+    )
+    for title, panels in ROWS.items():
+        board.with_row(dashboard.Row(title))
+        for panel in panels:
+            board.with_panel(panel)
+    return json.dumps(board.build(), cls=JSONEncoder, indent=2) + "\n"
+
+
+if __name__ == "__main__":
+    OUTPUT.write_text(build())

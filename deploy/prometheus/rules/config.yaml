@@ -1,0 +1,20 @@
+groups:
+  - name: spanwarden-config
+    rules:
+      - alert: SpanwardenReloadFailed
+        expr: spanwarden_config_last_reload_successful == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ $labels.instance }} cannot load its new configuration, and still applies the old policy.
+          runbook: docs/runbook.md#spanwardenreloadfailed
+
+      - alert: SpanwardenRestartNeeded
+        expr: spanwarden_config_restart_needed == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The configuration of {{ $labels.instance }} has a change that only a restart applies.
+          runbook: docs/runbook.md#spanwardenrestartneeded

@@ -1,0 +1,61 @@
+groups:
+  - name: spanwarden-pipeline
+    rules:
+      - alert: SpanwardenDown
+        expr: >
+          (up == 0 and on (job, instance) last_over_time(spanwarden_build_info[1d]))
+          or on () absent(spanwarden_build_info)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            Prometheus cannot scrape {{ or $labels.instance "any Spanwarden" }}.
+          runbook: docs/runbook.md#spanwardendown
+
+      - alert: SpanwardenNoTelemetry
+        expr: sum by (job) (spanwarden:records:recent) == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            No telemetry reaches {{ $labels.job }}.
+          runbook: docs/runbook.md#spanwardennotelemetry
+
+      - alert: SpanwardenRecordsDropped
+        expr: sum by (job, instance, signal, outcome) (spanwarden:records:recent{outcome=~"rejected|lost"}) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            Records of {{ $labels.signal }} were {{ $labels.outcome }} at {{ $labels.instance }}.
+          runbook: docs/runbook.md#spanwardenrecordsdropped
+
+      - alert: SpanwardenRequestsRefused
+        expr: >
+          sum by (job, instance, reason) (
+            spanwarden:requests_refused:recent{reason!~"overloaded|stalled|storage_.*|upstream_(unavailable|throttled)"}
+          ) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.instance }} refused requests for good: {{ $labels.reason }}.
+          runbook: docs/runbook.md#spanwardenrequestsrefused
+
+      - alert: SpanwardenBackpressure
+        expr: >
+          sum by (job, instance, reason) (rate(
+            spanwarden_requests_refused_total{reason=~"overloaded|stalled|storage_.*|upstream_(unavailable|throttled)"}[5m]
+          )) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ $labels.instance }} keeps telling senders to retry: {{ $labels.reason }}.
+          runbook: docs/runbook.md#spanwardenbackpressure
+
+      - alert: SpanwardenInternalErrors
+        expr: spanwarden:internal_errors:recent > 0
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.instance }} has met a bug in Spanwarden.
+          runbook: docs/runbook.md#spanwardeninternalerrors

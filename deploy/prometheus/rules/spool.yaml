@@ -1,0 +1,37 @@
+groups:
+  - name: spanwarden-spool
+    rules:
+      - alert: SpanwardenSpoolBacklog
+        expr: spanwarden_spool_oldest_seconds > 300
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The {{ $labels.signal }} at {{ $labels.instance }} have waited for {{ humanizeDuration $value }}.
+          runbook: docs/runbook.md#spanwardenspoolbacklog
+
+      - alert: SpanwardenSpoolAlmostFull
+        expr: spanwarden_spool_bytes / spanwarden_spool_capacity_bytes > 0.8
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            The spool for {{ $labels.signal }} at {{ $labels.instance }} is {{ humanizePercentage $value }} full.
+          runbook: docs/runbook.md#spanwardenspoolalmostfull
+
+      - alert: SpanwardenSpoolDamaged
+        expr: spanwarden:spool_damaged:recent > 0
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            The spool for {{ $labels.signal }} at {{ $labels.instance }} was found damaged.
+          runbook: docs/runbook.md#spanwardenspooldamaged
+
+      - alert: SpanwardenUpstreamMisconfigured
+        expr: rate(spanwarden_upstream_failures_total{reason="upstream_misconfigured"}[5m]) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            The upstream of {{ $labels.instance }} refuses its credentials, or takes no {{ $labels.signal }}.
+          runbook: docs/runbook.md#spanwardenupstreammisconfigured
