@@ -1,0 +1,134 @@
+# One pod with an app, Spanwarden and a Collector. Needs Kubernetes 1.29 or later, and the two ConfigMaps
+# that docs/deployment.md creates.
+#
+# It is a StatefulSet so that each replica's spool and queue are on volumes that outlive its pod.
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: agent
+spec:
+  serviceName: agent
+  replicas: 1
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels: {app.kubernetes.io/name: agent}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: agent}
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9464"
+    spec:
+      # All three containers stop within this time, one after another.
+      terminationGracePeriodSeconds: 60
+      # A Service named spanwarden would otherwise set SPANWARDEN_* variables.
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: {type: RuntimeDefault}
+
+      containers:
+        # Replace this with your app.
+        - name: app
+          image: spanwarden:local
+          command: [python, /opt/spanwarden/example_agent.py]
+          env:
+            - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: "http://127.0.0.1:4318"}
+            - {name: OTEL_EXPORTER_OTLP_PROTOCOL, value: http/protobuf}
+          resources:
+            requests: {cpu: 10m, memory: 64Mi}
+            limits: {memory: 128Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+
+      # Sidecar containers start in this order, before the app, and stop in the reverse order, after it.
+      # So each can hand on all that it holds.
+      initContainers:
+        - name: collector
+          restartPolicy: Always
+          image: otel/opentelemetry-collector-contrib:0.165.0
+          args:
+            - --config=/etc/otelcol/collector.yaml
+            - --config=/etc/otelcol/processors.yaml
+            - --config=/etc/otelcol/backend.yaml
+          env:
+            - {name: COLLECTOR_ADDRESS, value: "127.0.0.1:14317"}
+            - {name: COLLECTOR_HEALTH_ADDRESS, value: "0.0.0.0:13133"}
+          envFrom:
+            # BACKEND_ENDPOINT and BACKEND_KEY.
+            - secretRef: {name: collector-backend, optional: true}
+          startupProbe:
+            httpGet: {path: /, port: 13133}
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /, port: 13133}
+            timeoutSeconds: 5
+          resources:
+            requests: {cpu: 100m, memory: 256Mi}
+            limits: {memory: 512Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: collector-config, mountPath: /etc/otelcol, readOnly: true}
+            - {name: collector-queue, mountPath: /var/lib/otelcol}
+
+        - name: spanwarden
+          restartPolicy: Always
+          image: spanwarden:local
+          env:
+            - {name: SPANWARDEN_CONFIG, value: /etc/spanwarden/config.yaml}
+            - {name: SPANWARDEN_UPSTREAM, value: "http://127.0.0.1:14317"}
+            # Only this pod can send.
+            - {name: SPANWARDEN_GRPC, value: "127.0.0.1:4317"}
+            - {name: SPANWARDEN_HTTP, value: "127.0.0.1:4318"}
+            - {name: SPANWARDEN_CONSOLE, value: "127.0.0.1:9465"}
+            - {name: SPANWARDEN_SHUTDOWN_GRACE, value: 20s}
+          ports:
+            - {name: metrics, containerPort: 9464}
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 1
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            timeoutSeconds: 5
+          resources:
+            requests: {cpu: 100m, memory: 256Mi}
+            limits: {memory: 1Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            # With no subPath, a change to the ConfigMap reaches the file and is reloaded.
+            - {name: spanwarden-config, mountPath: /etc/spanwarden, readOnly: true}
+            - {name: spanwarden-data, mountPath: /var/lib/spanwarden}
+
+      volumes:
+        - name: spanwarden-config
+          configMap: {name: spanwarden}
+        - name: collector-config
+          configMap: {name: collector}
+
+  volumeClaimTemplates:
+    # The spool takes up to 1 GiB for each signal, and the Collector's queue half of that.
+    - metadata: {name: spanwarden-data}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources: {requests: {storage: 5Gi}}
+    - metadata: {name: collector-queue}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources: {requests: {storage: 3Gi}}
