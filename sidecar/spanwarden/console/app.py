@@ -24,7 +24,19 @@ from spanwarden.metrics import Metrics
 from spanwarden.redaction.tally import Removal
 
 # The method, the path, and the module and function in `pages`.
-_PAGES: tuple[tuple[str, str, str, str], ...] = ()
+_PAGES = (
+    ("GET", "/", "overview", "overview"),
+    ("GET", "/traces", "lists", "listing"),
+    ("GET", "/conversations", "lists", "listing"),
+    ("GET", "/find", "lists", "find"),
+    ("GET", "/traces/{id}", "timelines", "trace"),
+    ("GET", "/conversation", "timelines", "conversation"),
+    ("GET", "/redaction", "redaction", "redaction"),
+    ("GET", "/sign-in", "access", "sign_in_form"),
+    ("POST", "/sign-in", "access", "sign_in"),
+    ("POST", "/sign-out", "access", "sign_out"),
+    ("GET", "/static/{name}", "access", "static"),
+)
 _OPEN_PATHS = ("/sign-in", "/sign-out", "/static/{name}")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
@@ -128,4 +140,9 @@ def _page(module: str, function: str) -> Handler:
 
 
 async def _refusal(request: web.Request, status: int, message: str) -> web.StreamResponse:
-    return web.json_response({"error": message}, status=status)
+    if request.path.startswith("/api/"):
+        return web.json_response({"error": message}, status=status)
+    if status == web.HTTPForbidden.status_code:  # Its style sheet would be refused too.
+        return web.Response(text=message + "\n", status=status)
+    response: web.Response = await (await _load("access")).refusal(request, status, message)
+    return response

@@ -43,6 +43,7 @@ class Search:
 
     since: float = 0
     until: float = float("inf")
+    trace_id: str = ""
     conversation_id: str = ""
     rule: str = ""
     reason: str = ""
@@ -177,6 +178,7 @@ def _where(search: Search) -> tuple[str, list[object]]:
     service = f"\n{_label(search.service)}" if search.service else ""
     finding = f"{search.severity}\t{search.rule}\t{search.reason and search.reason + chr(10)}"
     tests = {
+        "trace_id = ?": search.trace_id,
         "conversation_id = ?": search.conversation_id,
         "outcome = ?": search.outcome,
         "verdict = ?": search.verdict != VIOLATED and search.verdict,

@@ -1,0 +1,83 @@
+"""The pipeline's health in a few lines, read from the same counters that Prometheus scrapes."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from spanwarden.build import build_kind
+from spanwarden.console.app import Console
+from spanwarden.console.wording import counted, duration, number, size
+from spanwarden.metrics import Metrics
+from spanwarden.metrics.families import Family
+
+
+class Check(NamedTuple):
+    name: str
+    state: str
+    """ok, warning or failed."""
+    text: str
+
+
+def checks(console: Console) -> list[Check]:
+    """Counts are since the process started."""
+    return [*_delivery(console), *_inside(console), *_faults(console.metrics)]
+
+
+def received(metrics: Metrics) -> float:
+    """Each acknowledged record once: one that was spooled is later counted as forwarded or rejected."""
+    return _total(metrics.records, "forwarded", "written", "rejected") + _total(metrics.spool_records)
+
+
+def _delivery(console: Console) -> Iterator[Check]:
+    metrics, upstream = console.metrics, console.config.upstream
+    if not _total(metrics.upstream_configured):
+        written = counted(_total(metrics.records, "written"), "record")
+        yield Check("Upstream", "warning", f"None is set; {written} written to files")
+    else:
+        sent = f"{counted(_total(metrics.records, 'forwarded'), 'record')} forwarded to {upstream.name}"
+        waiting, failures = _total(metrics.spool_records), _total(metrics.upstream_failures)
+        failed = f"; {counted(failures, 'attempt')} failed" if failures else ""
+        yield Check("Upstream", "warning" if waiting and failures else "ok", sent + failed)
+        if waiting:
+            age = duration(max(metrics.spool_age.snapshot().values(), default=0))
+            held = f"{counted(waiting, 'record')} ({size(_total(metrics.spool_bytes))})"
+            yield Check("Spool", "warning", f"{held} waiting, the oldest for {age}")
+        else:
+            yield Check("Spool", "ok", "Empty" if console.config.spool.enabled else "Off")
+    if lost := _total(metrics.records, "rejected", "lost"):
+        yield Check(
+            "Lost", "failed", f"{counted(lost, 'record')} rejected by the upstream or damaged on disk"
+        )
+    refused = [f"{number(n)} {why}" for (why,), n in metrics.requests_refused.snapshot().items() if n]
+    yield Check("Requests refused", "warning" if refused else "ok", ", ".join(refused) or "None")
+
+
+def _inside(console: Console) -> Iterator[Check]:
+    metrics, config = console.metrics, console.config
+    text = f"Profile {config.audit.profile}; {counted(_total(metrics.open_traces), 'trace')} open"
+    if strained := _total(metrics.traces_closed, "memory"):
+        text += f"; {number(strained)} closed early, at audit.max_spans"
+    yield Check("Audit", "warning" if strained else "ok", text)
+    yield Check("Redaction", "ok", f"{counted(_total(metrics.redactions), 'value')} taken out")
+    if console.history.problem:
+        yield Check("History", "failed", console.history.problem)
+    else:
+        used = f"{size(_total(metrics.history_bytes))} of {size(config.history.max_size)}"
+        yield Check("History", "ok", f"{used}, kept for {duration(config.history.retention)}")
+
+
+def _faults(metrics: Metrics) -> Iterator[Check]:
+    if not _total(metrics.reload_ok):
+        yield Check(
+            "Configuration", "failed", "The file has a mistake, so an older one is in force; see the log"
+        )
+    elif _total(metrics.restart_needed):
+        yield Check("Configuration", "warning", "The file has a change that only a restart applies")
+    if faults := _total(metrics.faults):
+        yield Check("Internal errors", "failed", f"{number(faults)}; the log says where")
+    if build_kind() != "compiled":
+        yield Check("Build", "warning", "Interpreted, which is several times slower")
+
+
+def _total(family: Family, *last_labels: str) -> float:
+    values = family.snapshot().items()
+    return sum(value for labels, value in values if not last_labels or labels[-1] in last_labels)

@@ -1,0 +1,69 @@
+"""Signing in and out, the page for a refusal, and the static files."""
+
+import re
+from http import HTTPStatus
+
+from aiohttp import web
+
+from spanwarden.console.app import CONSOLE
+from spanwarden.console.guard import SAFE_METHODS, SESSION_SECONDS
+from spanwarden.console.pages.common import redirect, respond
+from spanwarden.console.templating import asset
+
+_TYPES = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_ASSETS = {name: asset(name) for name in _TYPES}
+
+
+async def static(request: web.Request) -> web.Response:
+    """The links to these hold the version, so a browser may keep them."""
+    name = request.match_info["name"]
+    if name not in _ASSETS:
+        raise web.HTTPNotFound
+    return web.Response(
+        text=_ASSETS[name], content_type=_TYPES[name], headers={"Cache-Control": "max-age=3600"}
+    )
+
+
+async def sign_in_form(request: web.Request) -> web.Response:
+    return await respond(request, "sign_in.html", next=_local(request.query.get("next")), problem="")
+
+
+async def sign_in(request: web.Request) -> web.Response:
+    guard, form = request.app[CONSOLE].guard, await request.post()
+    role, destination = guard.role_of_token(str(form.get("token", ""))), _local(form.get("next"))
+    if not role:
+        problem = "That is not this sidecar's token."
+        return await respond(request, "sign_in.html", 401, next=destination, problem=problem)
+    response = redirect(destination)
+    # Lax, so that the link in an alert works. The guard checks where each change comes from.
+    secure = request.headers.get("Origin", "").startswith("https:")
+    response.set_cookie(
+        guard.cookie,
+        guard.session(role),
+        max_age=SESSION_SECONDS,
+        httponly=True,
+        samesite="Lax",
+        secure=secure,
+    )
+    return response
+
+
+async def sign_out(request: web.Request) -> web.Response:
+    response = redirect("/")
+    response.del_cookie(request.app[CONSOLE].guard.cookie)
+    return response
+
+
+async def refusal(request: web.Request, status: int, message: str) -> web.Response:
+    if status == HTTPStatus.UNAUTHORIZED:
+        reading = request.method in SAFE_METHODS
+        problem = "" if reading else "A change needs the admin token."
+        destination = _local(request.path_qs) if reading else "/monitors"
+        return await respond(request, "sign_in.html", status, next=destination, problem=problem)
+    message = "there is no such page" if message == "404: Not Found" else message
+    return await respond(request, "refusal.html", status, title=HTTPStatus(status).phrase, message=message)
+
+
+def _local(path: object) -> str:
+    """Only a path on this server: to a browser, `//host` and `/\\host` lead elsewhere."""
+    return path if isinstance(path, str) and re.fullmatch(r"/(?![/\\])[!-~]*", path) else "/"

@@ -1,0 +1,38 @@
+"""What every page does."""
+
+import asyncio
+from collections.abc import Collection
+
+from aiohttp import web
+
+from spanwarden.console.app import CONSOLE, ROLE
+from spanwarden.console.guard import Role
+from spanwarden.console.templating import render
+
+
+async def respond(request: web.Request, template: str, status: int = 200, **values: object) -> web.Response:
+    """Renders on another thread: a long page must not keep senders waiting."""
+    console = request.app[CONSOLE]
+    page = await asyncio.to_thread(
+        render,
+        template,
+        path=request.path,
+        here=request.path_qs,
+        config=console.config,
+        admin=request.get(ROLE) == Role.ADMIN,
+        signed_in=console.guard.cookie in request.cookies and bool(request.get(ROLE)),
+        **values,
+    )
+    return web.Response(text=page, status=status, content_type="text/html")
+
+
+def redirect(location: str) -> web.Response:
+    return web.Response(status=303, headers={"Location": location})
+
+
+def choice(request: web.Request, name: str, allowed: Collection[str]) -> str:
+    """A query parameter, which is empty or one of these."""
+    value = request.query.get(name, "")
+    if value and value not in allowed:
+        raise web.HTTPBadRequest(text=f"there is no {name} {value!r}; choose from {', '.join(allowed)}")
+    return value

@@ -1,0 +1,37 @@
+"""The templates, in which every value is escaped."""
+
+from importlib import resources
+from urllib.parse import urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from spanwarden import __version__
+from spanwarden.console import wording
+
+
+def url(path: str, **query: object) -> str:
+    """Empty values are left out."""
+    given = urlencode({name: value for name, value in query.items() if value})
+    return f"{path}?{given}" if given else path
+
+
+def asset(name: str) -> str:
+    return resources.files(__package__).joinpath("static", name).read_text("utf-8")
+
+
+def render(template: str, **values: object) -> str:
+    return _ENVIRONMENT.get_template(template).render(values)
+
+
+_ENVIRONMENT = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_ENVIRONMENT.globals.update(url=url, version=__version__, percent=wording.percent)
+_ENVIRONMENT.filters.update(
+    {name: getattr(wording, name) for name in ("ago", "clock", "counted", "duration", "number", "size")}
+)

@@ -1,0 +1,143 @@
+"""Lays out one trace as rows, depth first, with each finding pinned to its span."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from spanwarden.audit.profiles import RULES, VIOLATION
+from spanwarden.config.console import Console
+from spanwarden.history.records import Problem, Record, Span, Summary
+
+_MAX_DEPTH = 10
+# When many spans break one rule, the first few are shown open, and the repair is not repeated without end.
+_SHOWN_OPEN = 2
+_WITH_REPAIR = 30
+_MIN_WIDTH = 0.3
+_RULE_ORDER = list(RULES)
+
+
+class Pin(NamedTuple):
+    problem: Problem
+    cause: str
+    repair_at: str
+    """The anchor of a row that gives the repair, or empty if this one does."""
+
+
+@dataclass(slots=True)
+class Row:
+    span: Span
+    hex_id: str
+    anchor: str
+    depth: int
+    agent: str
+    """The span's own, else the nearest above it."""
+    parent: "Row | None"
+    x: float
+    """In percent of the trace, like `width`."""
+    width: float
+    pins: list[Pin] = field(default_factory=list)
+    violated: bool = False
+    open: bool = False
+    telling: bool = False
+    """Whether it, or a span beneath it, failed or violates a rule."""
+
+
+class Entry(NamedTuple):
+    problem: Problem
+    anchor: str
+    """Of the first span that it is about."""
+
+
+@dataclass
+class Waterfall:
+    summary: Summary
+    rows: list[Row]
+    entries: list[Entry]
+    """Violations first, and then in the order of the rules."""
+
+    def first(self, rule: str, reason: str, service: str) -> str | None:
+        """The anchor of the span that a reader who asked for this came to see."""
+        for problem, anchor in self.entries:
+            asked = (rule, problem.rule), (reason, problem.reason)
+            if (
+                rule
+                and all(want in ("", have) for want, have in asked)
+                and problem.service.startswith(service)
+            ):
+                return anchor
+        violating = (entry.anchor for entry in self.entries if entry.problem.severity == VIOLATION)
+        failing = (row.anchor for row in reversed(self.rows) if row.span.failed or row.span.orphan)
+        return next(violating, None) or next(failing, None)
+
+    def link(self, settings: Console, span_id: str = "") -> str | None:
+        """To the same trace in the user's backend."""
+        summary = self.summary
+        return settings.link(
+            trace_id=summary.trace_id,
+            span_id=span_id or self.rows[0].hex_id,
+            conversation_id=summary.conversation_id or "",
+            service=summary.service,
+            start=summary.start // 10**9,
+            end=summary.end // 10**9 + 1,
+            start_ms=summary.start // 10**6,
+            end_ms=summary.end // 10**6 + 1,
+        )
+
+
+def waterfall(record: Record) -> Waterfall:
+    rows = list(_rows(record))
+    by_id = {row.span.id: row for row in rows}
+    entries = []
+    for problem in sorted(
+        record.problems, key=lambda p: (p.severity != VIOLATION, _RULE_ORDER.index(p.rule))
+    ):
+        pinned = [(by_id[span_id], cause) for span_id, cause in problem.causes if span_id in by_id]
+        for number, (row, cause) in enumerate(pinned):
+            row.pins.append(Pin(problem, cause, "" if number < _WITH_REPAIR else pinned[0][0].anchor))
+            if problem.severity == VIOLATION:
+                row.violated = True
+                row.open |= number < _SHOWN_OPEN
+        if pinned:
+            entries.append(Entry(problem, pinned[0][0].anchor))
+    for row in reversed(rows):
+        row.telling |= row.violated or row.span.failed or row.span.orphan
+        if row.telling and row.parent:
+            row.parent.telling = True
+    return Waterfall(record.summary, rows, entries)
+
+
+def _rows(record: Record) -> Iterator[Row]:
+    summary = record.summary
+    length = max(summary.end - summary.start, 1)
+    ids = {span.id for span in record.spans}
+    spans = sorted(record.spans, key=lambda span: span.start)
+    children: dict[int, list[Span]] = {}
+    for span in spans:
+        children.setdefault(span.parent, []).append(span)
+    placed: set[int] = set()
+    # Spans in a cycle hang from no root, so after the roots every span gets its turn.
+    tops = (
+        [span for span in spans if span.parent not in ids] + [span for span in spans if span.orphan] + spans
+    )
+    pending: list[tuple[Span, Row | None]] = [(span, None) for span in reversed(tops)]
+    while pending:
+        span, parent = pending.pop()
+        if span.id in placed:
+            continue
+        placed.add(span.id)
+        if span.orphan and parent:
+            span = span._replace(orphan=False)  # Its parent came in a later part of the trace.
+        width = max(100 * (span.end - span.start) / length, _MIN_WIDTH)
+        hex_id = span.hex_id
+        row = Row(
+            span,
+            hex_id,
+            f"span-{summary.trace_id[-8:]}-{hex_id}",
+            min(parent.depth + 1, _MAX_DEPTH) if parent else 0,
+            span.agent or (parent.agent if parent and span.kind != "agent" else ""),
+            parent,
+            round(min(100 * (span.start - summary.start) / length, 100 - width), 2),
+            round(width, 2),
+        )
+        yield row
+        pending.extend((child, row) for child in reversed(children.get(span.id, ())))
