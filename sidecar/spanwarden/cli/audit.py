@@ -33,7 +33,7 @@ def command(
         bool, typer.Option("--one-conversation", help="All the input is meant to have one conversation id.")
     ] = False,
     output: Annotated[
-        Literal["text", "json", "junit"], typer.Option("--format", help="The report.")
+        Literal["text", "json", "junit", "html"], typer.Option("--format", help="The report.")
     ] = "text",
     everything: Annotated[bool, typer.Option("--all", help="Show every trace's tree, with advice.")] = False,
     require_complete: Annotated[
@@ -52,6 +52,10 @@ def command(
         sys.stdout.buffer.writelines(render_json(reports, loaded.audit.profile, inputs.notes))
     elif output == "junit":
         sys.stdout.buffer.writelines(map(str.encode, render_junit(reports, loaded.audit.profile)))
+    elif output == "html":
+        from spanwarden.console.report import render_html
+
+        sys.stdout.buffer.write(render_html(reports, loaded, inputs.notes).encode())
     else:
         sys.stdout.buffer.writelines(map(str.encode, render_text(reports, loaded.audit.profile, everything)))
     if not reports:
