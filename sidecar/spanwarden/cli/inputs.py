@@ -103,7 +103,7 @@ class Inputs:
         try:
             handle(request.signal, request.data)
         except MalformedError as error:
-            hint = " (if it holds another signal, pass --signal)" if "wire type" in str(error) else ""
+            hint = files.SIGNAL_HINT if "wire type" in str(error) else ""
             return Unreadable(MalformedError(f"{error}{hint}"), request.place)
         self._requests += 1
         return None
