@@ -121,7 +121,7 @@ def _can_be_referred_to(entry: Entry) -> bool:
     return entry.treatment in (CONTENT, RECORD_CONTENT, STACK_TRACE) and "." in entry.key
 
 
-ENTRIES: Final = _entries()
+ENTRIES: Final[list[Entry]] = _entries()
 _EXACT: Final = {entry.key: entry for entry in ENTRIES if "*" not in entry.key}
 # The longest pattern is the most specific one, and is tried first.
 _FAMILIES: Final = sorted([entry for entry in ENTRIES if "*" in entry.key], key=lambda entry: -len(entry.key))
