@@ -136,9 +136,9 @@ def has_messages(batch: Batch, node: Node) -> bool:
 def has_captured_content(batch: Batch, node: Node) -> bool:
     """Whether a GenAI record holds anything that its library's capture switch would have kept out."""
     for row in range(node.first, node.last):
-        if _is_captured(batch.key(row), node) and _says_something(batch.value(row)):
+        if _is_captured(batch.key(row), node) and says_something(batch.value(row)):
             return True
-    if node.body >= 0 and batch.kind(node.body) == values.MAP and _says_something(batch.value(node.body)):
+    if node.body >= 0 and batch.kind(node.body) == values.MAP and says_something(batch.value(node.body)):
         return True
     return any(has_captured_content(batch, part) for part in node.parts)
 
@@ -152,7 +152,8 @@ def _is_captured(key: Key, node: Node) -> bool:
     return captured and key.name.rpartition(".")[2] not in _OUTLINE_KEYS
 
 
-def _says_something(value: object) -> bool:
+def says_something(value: object) -> bool:
+    """Whether a value is more than the outline or placeholder that libraries send with capture off."""
     pending = [results.parse(value)]
     while pending:
         item = pending.pop()

@@ -2,16 +2,12 @@
 
 import gc
 import sys
-import time
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from spanwarden.audit.across import compare
-from spanwarden.audit.assembly import NO_IDS, Assembler
+from spanwarden.audit.assembly import NO_IDS
 from spanwarden.audit.render.document import render_json
 from spanwarden.audit.render.junit import NOTHING_TO_AUDIT, render_junit
 from spanwarden.audit.render.text import render_text
@@ -19,10 +15,7 @@ from spanwarden.audit.report import Report
 from spanwarden.cli.inputs import Inputs, Paths, SignalOption
 from spanwarden.config import Config, load_config
 from spanwarden.errors import UserError
-from spanwarden.redaction.redactor import Redactor
-
-# A file's spans may come in any order, so no trace is closed before the end of the input.
-_NO_LIMIT = 1 << 60
+from spanwarden.offline import OfflineAudit
 
 
 def command(
@@ -70,13 +63,10 @@ def command(
 def audit_inputs(inputs: Inputs, config: Config, one_conversation: bool = False) -> list[Report]:
     """A report for each trace with a GenAI span, in the order in which the traces began."""
     gc.disable()  # Facts form no cycles, and all of them live until the command ends.
-    now = time.time()
-    redactor = Redactor(config.redaction.policy())
-    settings = replace(config.audit.settings(), max_spans=_NO_LIMIT)
-    assembler = Assembler(settings, partial(redactor.passes, now=now))
-    inputs.each(lambda signal, data: assembler.add(redactor.index(signal, data), now))
-    reports = compare(assembler.close_all(), assembler.severities, one_conversation)
-    if without_ids := assembler.tally.skipped[NO_IDS]:
+    audit = OfflineAudit(config.audit.settings(), config.redaction.policy())
+    inputs.each(audit.add)
+    reports = audit.finish(one_conversation)
+    if without_ids := audit.assembler.tally.skipped[NO_IDS]:
         inputs.notes.append(f"spans left out for lack of a trace id or span id: {without_ids:,}")
         print(f"spanwarden: {inputs.notes[-1]}", file=sys.stderr)
     return reports

@@ -4,6 +4,7 @@ import itertools
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from opentelemetry.context import Context
 from opentelemetry.sdk.resources import Resource
@@ -11,7 +12,8 @@ from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
-from opentelemetry.trace import SpanKind, StatusCode, Tracer, set_span_in_context
+from opentelemetry.trace import SpanKind, StatusCode, Tracer, get_current_span, set_span_in_context
+from opentelemetry.util.types import Attributes
 
 _TICK_NANOSECONDS = 50_000_000
 
@@ -22,11 +24,14 @@ class Step:
 
     name: str
     service: str
-    attributes: dict[str, str | int]
+    attributes: dict[str, Any]
     kind: SpanKind = SpanKind.INTERNAL
     error: str | None = None
     """The message of an ERROR status."""
     children: list["Step"] = field(default_factory=list)
+    events: dict[str, Attributes] = field(default_factory=dict)
+    link: Attributes = None
+    """The attributes of a link to the span's parent."""
 
     def walk(self) -> Iterator["Step"]:
         yield self
@@ -38,17 +43,25 @@ class Step:
         self.error = message
 
 
-def record(root: Step) -> list[ReadableSpan]:
+def record(root: Step, resource: Attributes = None, scope: Attributes = None) -> list[ReadableSpan]:
     """The spans of one new trace that ends now, ready for any of the SDK's exporters."""
     steps = list(root.walk())
     memory = InMemorySpanExporter()
-    tracers = {service: _tracer(service, memory) for service in {step.service for step in steps}}
-    clock = itertools.count(time.time_ns() - 2 * len(steps) * _TICK_NANOSECONDS, _TICK_NANOSECONDS)
+    tracers = {
+        service: _tracer(Resource({**(resource or {}), "service.name": service}), scope, memory)
+        for service in {step.service for step in steps}
+    }
+    ticks = sum(2 + len(step.events) for step in steps)
+    clock = itertools.count(time.time_ns() - ticks * _TICK_NANOSECONDS, _TICK_NANOSECONDS)
 
     def run(step: Step, parent: Context) -> None:
         span = tracers[step.service].start_span(
             step.name, parent, step.kind, step.attributes, start_time=next(clock)
         )
+        if step.link:
+            span.add_link(get_current_span(parent).get_span_context(), step.link)
+        for name, attributes in step.events.items():
+            span.add_event(name, attributes, next(clock))
         for child in step.children:
             run(child, set_span_in_context(span))
         if step.error is not None:
@@ -59,7 +72,7 @@ def record(root: Step) -> list[ReadableSpan]:
     return list(memory.get_finished_spans())
 
 
-def _tracer(service: str, memory: InMemorySpanExporter) -> Tracer:
-    provider = TracerProvider(ALWAYS_ON, Resource({"service.name": service}), shutdown_on_exit=False)
+def _tracer(resource: Resource, scope: Attributes, memory: InMemorySpanExporter) -> Tracer:
+    provider = TracerProvider(ALWAYS_ON, resource, shutdown_on_exit=False)
     provider.add_span_processor(SimpleSpanProcessor(memory))
-    return provider.get_tracer("spanwarden.examples")
+    return provider.get_tracer("spanwarden.examples", attributes=scope)

@@ -1,18 +1,25 @@
 """What the two listeners share."""
 
+from typing import Protocol
+
 from spanwarden.config.receive import Receive
 from spanwarden.forward import outcomes
-from spanwarden.forward.outcomes import Refusal
+from spanwarden.forward.outcomes import Refusal, Rejected
 from spanwarden.log import Throttle, describe_fault, log
 from spanwarden.metrics import Metrics
 from spanwarden.otlp.errors import LimitError, MalformedError
-from spanwarden.pipeline import Pipeline
+from spanwarden.otlp.signals import Signal
 from spanwarden.receive.admission import Admission
 from spanwarden.receive.gate import Gate
 
 
+class Consumer(Protocol):
+    async def export(self, signal: Signal, data: bytes, time_left: float | None = None) -> Rejected | None:
+        """To return is to acknowledge. Raises MalformedError or Refusal otherwise."""
+
+
 class Intake:
-    def __init__(self, settings: Receive, gate: Gate, pipeline: Pipeline, metrics: Metrics) -> None:
+    def __init__(self, settings: Receive, gate: Gate, pipeline: Consumer, metrics: Metrics) -> None:
         self.gate = gate
         self.pipeline = pipeline
         self.max_request_size: int = settings.max_request_size
