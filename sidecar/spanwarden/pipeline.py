@@ -2,12 +2,13 @@
 
 import asyncio
 import time
+from typing import TYPE_CHECKING
 
 from spanwarden.audit.assembly import Assembler
 from spanwarden.audit.report import Report
 from spanwarden.config import Config
 from spanwarden.forward.destination import Destination
-from spanwarden.forward.outcomes import Rejected
+from spanwarden.forward.outcomes import STORAGE_FAILED, STORAGE_FULL, Refusal, Rejected
 from spanwarden.history.traces import History
 from spanwarden.metrics import Metrics
 from spanwarden.otlp.batch import Batch, Node, Section
@@ -15,6 +16,10 @@ from spanwarden.otlp.signals import METRICS, Signal
 from spanwarden.redaction.redactor import Redactor
 from spanwarden.redaction.tally import Removal
 from spanwarden.reporting import AuditReporter, RedactionReporter
+from spanwarden.vault.errors import StagingError
+
+if TYPE_CHECKING:
+    from spanwarden.vault.service import Vault
 
 # Spans judged between two turns of the event loop: a few milliseconds of work.
 _SLICE = 1000
@@ -24,15 +29,16 @@ class Pipeline:
     def __init__(self, config: Config, destination: Destination, metrics: Metrics) -> None:
         settings = config.audit.settings()
         self._destination = destination
-        self._redactor = Redactor(config.redaction.policy())
+        self._redactor = Redactor(config.policy())
         self._assembler = Assembler(settings, self._passes)
         self._redactions = RedactionReporter(self._redactor.tally, metrics)
+        self.vault: Vault | None = None
         self.history = History(config, metrics)
         self._verdicts = AuditReporter(self._assembler, metrics, self.history.keep)
 
     def configure(self, config: Config) -> None:
         """Open traces stay open, and are judged by the new settings."""
-        policy, settings = config.redaction.policy(), config.audit.settings()
+        policy, settings = config.policy(), config.audit.settings()
         if policy != self._redactor.policy:
             self._redactor = Redactor(policy, self._redactor.tally)
             self._redactions.tally = self._redactor.tally
@@ -48,19 +54,28 @@ class Pipeline:
 
         Raises MalformedError or Refusal otherwise. No verdict is waited for.
         """
-        clean, count = self._clean(signal, data)
+        started = time.monotonic()
+        clean, count = await self._clean(signal, data)
+        if self.vault and time_left is not None:
+            time_left = max(time_left - (time.monotonic() - started), 0)
         if not count:
             return None
         return await self._destination.deliver(signal, clean, count, time_left)
 
-    def _clean(self, signal: Signal, data: bytes) -> tuple[bytes, int]:
+    async def _clean(self, signal: Signal, data: bytes) -> tuple[bytes, int]:
         """The index is larger than the request, and ends here rather than wait for the upstream."""
-        batch = self._redactor.index(signal, data)
+        redactor, now = self._redactor, time.time()
+        batch = redactor.index(signal, data)
         if signal is not METRICS:
             self._assembler.add(batch, time.monotonic())
             for service in self._assembler.take_new_services():
                 self._verdicts.welcome(service)
-        return self._redactor.redact(batch, time.time()), batch.count
+        if self.vault:
+            try:
+                await self.vault.keep(redactor.collect(batch, now))
+            except StagingError as error:
+                raise Refusal(STORAGE_FULL if error.full else STORAGE_FAILED, str(error)) from None
+        return redactor.redact(batch, now), batch.count
 
     def _passes(self, batch: Batch, section: Section, record: Node, row: int) -> bool:
         return self._redactor.passes(batch, section, record, row, time.time())

@@ -1,5 +1,6 @@
 """The whole configuration. A new section is one module and one line here."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import platformdirs
@@ -14,6 +15,8 @@ from spanwarden.config.redaction import Redaction
 from spanwarden.config.storage import Files, Spool
 from spanwarden.config.upstream import Upstream
 from spanwarden.config.values import Duration, Location, Section, setting
+from spanwarden.config.vault import VaultSection
+from spanwarden.redaction.policy import Policy
 
 
 class Config(Section):
@@ -31,11 +34,17 @@ class Config(Section):
     spool: Spool = setting({}, "Clean telemetry waits on disk while the upstream cannot take it.")
     files: Files = setting({}, "With no upstream, clean telemetry is written to OTLP/JSON files.")
     redaction: Redaction = setting({}, "What may pass. By default no content does.")
+    vault: VaultSection | None = setting(None, "Removed content is stored there, and records refer to it.")
     audit: Audit = setting({}, "How traces are judged.")
     console: Console = setting({}, "Who may use the console, and where its links lead.")
     history: History = setting(
         {}, "What the console shows is kept in the data directory. It holds no content."
     )
+
+    def policy(self) -> Policy:
+        """The redaction policy, with what the vault stores."""
+        store = tuple(entry.allow() for entry in self.vault.store) if self.vault else ()
+        return replace(self.redaction.policy(), store=store)
 
     def refuse_loop(self) -> None:
         """Checked only before serving, as flags may yet move the listeners of a file that commands read."""

@@ -21,6 +21,9 @@ _FIXED: dict[str, Callable[[Config], object]] = {
     "receive.max_request_size": attrgetter("receive.max_request_size"),
     TLS_MODE: lambda config: config.receive.tls and bool(config.receive.tls.client_ca_file),
     "whether upstream.endpoint is set": lambda config: config.upstream.endpoint is None,
+    "vault.path, encryption and options": lambda config: (
+        config.vault and (config.vault.path, config.vault.encryption, config.vault.options)
+    ),
 }
 
 
@@ -32,6 +35,11 @@ class Settings:
         self.config = config
         self.gate = Gate(config.receive)
         self.connection = Connection(config.upstream)
+        self.vault_keys = None
+        if config.vault:
+            from spanwarden.vault.keys import load_keys
+
+            self.vault_keys = load_keys(config.vault)
         self.warnings = [*misspelt_variables(), *config.redaction.warnings(time.time())]
 
 

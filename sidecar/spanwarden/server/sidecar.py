@@ -62,6 +62,10 @@ class Sidecar:
             else Files(config, metrics)
         )
         self._pipeline = Pipeline(config, self._destination, metrics)
+        if config.vault:
+            from spanwarden.vault.service import Vault
+
+            self._pipeline.vault = Vault(config.vault, settings.vault_keys, config.data_path, metrics)
         self._intake = Intake(config.receive, settings.gate, self._pipeline, metrics)
         self._status = Status(metrics)
         self._console = Console(config, self._pipeline.history, metrics, self._pipeline.removals)
@@ -79,6 +83,9 @@ class Sidecar:
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self._destination.close)
             await self._destination.start()
+            if vault := self._pipeline.vault:
+                stack.push_async_callback(vault.close)
+                await vault.start()
             stack.push_async_callback(self._pipeline.history.close)
             addresses = await self._listen(stack)
             stack.callback(self._console.close)
@@ -132,6 +139,8 @@ class Sidecar:
         await asyncio.gather(*(receiver.stop(_LAST_ANSWERS) for receiver in self._receivers))
         self._pipeline.close()
         await self._destination.flush()
+        if self._pipeline.vault:
+            await self._pipeline.vault.flush()
 
     def _reload_if_changed(self) -> None:
         if self._reloader.has_changed():
@@ -141,6 +150,8 @@ class Sidecar:
         settings = self._reloader.reload()
         if settings:
             self._pipeline.configure(settings.config)
+            if self._pipeline.vault and settings.config.vault:
+                self._pipeline.vault.configure(settings.config.vault, settings.vault_keys)
             self._console.configure(settings.config)
             self._intake.configure(settings.config.receive, settings.gate)
             if settings.config.upstream.endpoint or not self._config.upstream.endpoint:

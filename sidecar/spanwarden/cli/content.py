@@ -1,0 +1,173 @@
+"""`spanwarden content`: reads and erases what is in the vault, and makes its keys."""
+
+import re
+import sys
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spanwarden.config import load_config
+from spanwarden.config.values import parse_duration
+from spanwarden.errors import UserError
+from spanwarden.log import quoted
+from spanwarden.redaction.taken import CONVERSATION, USER
+from spanwarden.vault import access, keys, retention
+from spanwarden.vault.archive import Archive
+from spanwarden.vault.contents import Contents
+from spanwarden.vault.formats import to_json
+from spanwarden.vault.staging import Staging
+
+command = typer.Typer(
+    help="Read and erase the content in the vault, and make its keys.", rich_markup_mode=None
+)
+
+ConfigOption = Annotated[Path | None, typer.Option(help="The config file that has the vault section.")]
+DataDirOption = Annotated[
+    Path | None, typer.Option(help="The server's data directory, for content that is still staged.")
+]
+
+_TRACE_ID = re.compile("[0-9a-fA-F]{32}")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class _Opened:
+    def __init__(self, path: Path | None, data_dir: Path | None) -> None:
+        config = load_config(path, data_dir=data_dir)
+        if config.vault is None:
+            raise UserError("no vault is configured; pass --config with a file that has a `vault` section")
+        self.section = config.vault
+        self.archive = Archive(config.vault, keys.load_keys(config.vault))
+        self.contents = Contents(self.archive, Staging(config.data_path))
+        self._log = config.vault.access_log or config.data_path / access.FILE_NAME
+
+    def log(self, action: str, subject: str) -> None:
+        print(f"spanwarden: access logged: {access.log_access(self._log, action, subject)}", file=sys.stderr)
+
+
+@command.command()
+def get(
+    reference: Annotated[
+        str | None, typer.Argument(metavar="REF", help="The value of a _ref attribute, or a trace id.")
+    ] = None,
+    trace: Annotated[str | None, typer.Option(metavar="ID", help="A trace id, in hex.")] = None,
+    config: ConfigOption = None,
+    data_dir: DataDirOption = None,
+) -> None:
+    """Print the content behind a reference, or all of a trace's as JSON lines. Each access is logged."""
+    wanted = reference or trace
+    if not wanted or (reference and trace):
+        raise UserError("give either a reference or --trace ID")
+    vault = _Opened(config, data_dir)
+    if trace or _TRACE_ID.fullmatch(wanted):
+        _get_trace(vault, wanted)
+        return
+    vault.log("get", wanted)
+    value = vault.contents.get(wanted).value
+    _show(value if isinstance(value, str) else to_json(value).decode())
+
+
+def _get_trace(vault: _Opened, text: str) -> None:
+    trace_id = _trace_id(text)
+    vault.log("get", f"trace {trace_id.hex()}")
+    found = False
+    for content in vault.contents.of_trace(trace_id):
+        found = True
+        line = {
+            "ref": f"{vault.section.path}/{content.path}",
+            "span_id": content.span_id or None,
+            "attribute": content.attribute,
+            "content": content.value,
+        }
+        _show(to_json(line).decode())
+    if not found:
+        raise UserError(f"the vault at {vault.section.path} has no content of trace {trace_id.hex()}")
+
+
+def _show(text: str) -> None:
+    """Strangers wrote the content, so a terminal is not given its control characters. A pipe is."""
+    if sys.stdout.isatty():
+        text = _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    sys.stdout.buffer.write(text.encode() + b"\n")
+
+
+def _trace_id(text: str) -> bytes:
+    if not _TRACE_ID.fullmatch(text):
+        raise UserError(f"{quoted(text)} is not a trace id, which has 32 hex digits")
+    return bytes.fromhex(text)
+
+
+@command.command()
+def erase(
+    trace: Annotated[list[str] | None, typer.Option(metavar="ID", help="A trace id, in hex.")] = None,
+    conversation: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="A conversation or session id.")
+    ] = None,
+    user: Annotated[list[str] | None, typer.Option(metavar="ID", help="A user id.")] = None,
+    config: ConfigOption = None,
+    data_dir: DataDirOption = None,
+) -> None:
+    """Erase for good the content of a trace, or of every trace that carried an id. Options may repeat."""
+    if not (trace or conversation or user):
+        raise UserError("say what to erase, with --trace, --conversation or --user")
+    vault = _Opened(config, data_dir)
+    names = vault.archive.names
+    traces = {names.trace(_trace_id(text)) for text in trace or ()}
+    ids = {names.id(CONVERSATION, text) for text in conversation or ()}
+    ids |= {names.id(USER, text) for text in user or ()}
+    # The log outlives the erasure, so it has the ids only as the vault names them.
+    vault.log("erase", " ".join(sorted(traces | ids)))
+    erased = vault.contents.erase(traces, ids, time.time())
+    print(f"erased {_count(erased.objects, 'object')} of {_count(erased.traces, 'trace')}")
+
+
+@command.command()
+def expire(
+    older_than: Annotated[
+        str | None, typer.Option(metavar="AGE", help="Such as 30d. By default it is vault.retention.")
+    ] = None,
+    config: ConfigOption = None,
+    data_dir: DataDirOption = None,
+) -> None:
+    """Delete old content now. A server that has vault.retention does so by itself."""
+    vault = _Opened(config, data_dir)
+    try:
+        age = vault.section.retention if older_than is None else parse_duration(older_than)
+    except ValueError as error:
+        raise UserError(f"--older-than: {error}") from None
+    if age is None:
+        raise UserError("say what is old, with --older-than or vault.retention")
+    vault.log("expire", f"older than {age:.0f}s")
+    vault.archive.require()
+    print(f"deleted {_count(retention.expire(vault.archive.store, age, time.time()), 'object')}")
+
+
+@command.command()
+def keygen(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The key file.")],
+    rotate: Annotated[
+        bool, typer.Option("--rotate", help="Add a key to the file; the old ones stay.")
+    ] = False,
+) -> None:
+    """Make a key file that only its owner can read, or add a new key to one."""
+    if rotate:
+        keys.add_key(file)
+        print(f"added a key to {file}; it encrypts from now on, and the older ones still decrypt")
+    else:
+        keys.create_key_file(file)
+        print(f"wrote {file}; keep a copy, as the vault cannot be read without it")
+
+
+@command.command()
+def rekey(config: ConfigOption = None, data_dir: DataDirOption = None) -> None:
+    """Encrypt everything in the store with the newest key, so that older keys can be dropped."""
+    vault = _Opened(config, data_dir)
+    if not vault.section.encrypted:
+        raise UserError("the vault is not encrypted, so there is nothing to encrypt again")
+    vault.log("rekey", vault.section.path)
+    print(f"encrypted {_count(vault.contents.rekey(time.time()), 'object')} again")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
