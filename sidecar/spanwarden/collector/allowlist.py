@@ -1,9 +1,10 @@
 """The user's allowlist as OTTL conditions and key patterns."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from spanwarden.collector import identity, keys
+from spanwarden.collector.limits import over_limits
 from spanwarden.collector.ottl import Script, any_key, any_of, either, matches, text, whole
 from spanwarden.conventions import catalogue, facts
 from spanwarden.conventions.catalogue import CLASS_BY_EVENT, CLASS_BY_OPERATION
@@ -34,6 +35,8 @@ class Permit:
     condition: str
     keys: str
     unless: str = ""
+    over_limits: str = ""
+    """The pattern for values that must not pass, by this permit or another."""
 
 
 class Allowlist:
@@ -46,19 +49,26 @@ class Allowlist:
             (entry, script.flag(f"allow {number}", " and ".join(self._conditions(entry))))
             for number, entry in enumerate(entries)
         ]
-        self.permits = [permit for entry, fits in self._entries for permit in self._permits(entry, fits)]
-
-    def lets_field(self, key: str, content_class: str = ALL) -> str:
-        """The condition under which a field that is no attribute, such as `span.name`, passes."""
-        return any_of(
-            fits
+        self.permits = [
+            replace(permit, over_limits=over_limits(entry)) if entry.limited else permit
             for entry, fits in self._entries
-            if {ALL, content_class} & set(entry.content) or Patterns(_named_keys(entry)).match(key)
-        )
+            for permit in self._permits(entry, fits)
+        ]
 
-    def lets_event(self) -> str:
-        """The condition under which the class of the record's event passes."""
-        return any_of(filter(None, (self._fits_event(entry, fits) for entry, fits in self._entries)))
+    def lets_field(self, key: str, value: str, content_class: str = ALL, by_event: bool = False) -> str:
+        """The condition under which a field that is no attribute, such as `span.name`, passes."""
+        covering = []
+        for entry, fits in self._entries:
+            if {ALL, content_class} & set(entry.content) or Patterns(_named_keys(entry)).match(key):
+                covering.append((entry, fits))
+            elif by_event and (fits_event := self._fits_event(entry, fits)):
+                covering.append((entry, fits_event))
+        within_limits = [
+            f"not ({fits} and {matches(value, whole(over_limits(entry)))})"
+            for entry, fits in covering
+            if entry.limited
+        ]
+        return f"({' and '.join([any_of(fits for _, fits in covering), *within_limits])})"
 
     def _conditions(self, entry: Allow) -> Iterator[str]:
         if entry.until is not None:

@@ -23,6 +23,7 @@ def redact_attributes(script: Script, place: Place, keep: tuple[str, ...], permi
     judged = script.let("judged", "{}")
     script.merge(judged, place.attributes, "upsert")
     script.call("set", place.attributes, judged, where=f"Len({judged}) != Len({place.attributes})")
+    _enforce_limits(script, place, keep, [permit for permit in permits if permit.over_limits])
     for permit in permits:
         with script.when(permit.condition):
             _delete_but(script, judged, permit.keys, permit.unless)
@@ -41,15 +42,23 @@ def redact_attributes(script: Script, place: Place, keep: tuple[str, ...], permi
         any_listed = script.flag("any listed", f"Len({listed}) > 0")
     with script.when(any_listed):
         _mask(script, place, listed)
-    script.note("Spanwarden's own keys hold only counts.")
+    _remove_own_keys(script, place)
+
+
+def _remove_own_keys(script: Script, place: Place) -> None:
+    script.note("Spanwarden's own keys hold only counts. If one holds more, they are all removed.")
+    catalogued = any_key(keys.exceptions(keys.OWN, lambda key: False))
     own = script.select("own", place.attributes, keys.OWN)
     with script.when(f"Len({own}) > 0"):
-        if catalogued := keys.exceptions(keys.OWN, lambda key: False):
-            script.delete(own, any_key(catalogued))
+        script.delete(own, catalogued)
         script.overwrite_values(own, WITHHELD_TEXT)
         script.call("stringify_all", own)
         harmless = matches(f'Concat(Values({own}), " ")', whole(f"(?:(?:{shapes.HARMLESS}|)(?: |$))*"))
-        script.delete(place.attributes, keys.OWN, f"not {harmless}")
+        foreign = script.flag("foreign", f"not {harmless}")
+    with script.when(foreign):
+        staying = script.let("staying", place.attributes)
+        _delete_but(script, staying, keys.OWN, catalogued)
+        script.call("keep_keys", place.attributes, f"Keys({staying})")
 
 
 def _is_shaped(entry: catalogue.Entry) -> bool:
@@ -74,6 +83,22 @@ def _remove(script: Script, place: Place, permits: list[Permit]) -> None:
     script.call("keep_keys", place.attributes, f"Keys({staying})", where=removes)
 
 
+def _enforce_limits(script: Script, place: Place, keep: tuple[str, ...], permits: list[Permit]) -> None:
+    if not permits:
+        return
+    script.note("Removes more: allowed content that still needs masking or shortening is withheld whole.")
+    guarded = _guarded(script, place, place.attributes, keep)
+    for permit in permits:
+        with script.when(permit.condition):
+            part = script.select("part", guarded, permit.keys)
+            script.delete(part, keys.OWN)
+            script.replace_values(part, "^$", " ")
+            script.call("stringify_all", part)
+            script.replace_values(part, whole(permit.over_limits), WITHHELD_TEXT)
+            _keep_values(script, part, r'"\[withheld\]"|""')
+            script.merge(place.attributes, part)
+
+
 def _guarded(script: Script, place: Place, judged: str, keep: tuple[str, ...]) -> str:
     """A variable with the entries that are neither metadata nor the app's own business."""
     guarded = script.let("guarded", judged)
@@ -82,11 +107,11 @@ def _guarded(script: Script, place: Place, judged: str, keep: tuple[str, ...]) -
     script.call("keep_matching_keys", guarded, text(whole(keys.GUARDED_EVERYWHERE)), where=elsewhere)
     if not place.genai:
         metadata = [key for key in metadata if key.startswith((*NAMESPACES, catalogue.OWN_NAMESPACE))]
-        metadata += keys.NOT_GENAI
+        metadata += [key for key in keys.NOT_CONTENT if key in keys.treated_as(catalogue.METADATA)]
     script.delete(guarded, keys.pattern(metadata))
     if keep:
         script.note("`redaction.keep` covers only labels and keys that the catalogue does not list.")
-        beyond_keep = keys.where(lambda entry: _is_shaped(entry) and entry.treatment != catalogue.LABEL)
+        beyond_keep = keys.where(lambda entry: entry.treatment not in (catalogue.METADATA, catalogue.LABEL))
         _delete_but(script, guarded, any_key(keep), keys.pattern(beyond_keep))
     return guarded
 

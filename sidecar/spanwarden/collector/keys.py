@@ -56,7 +56,7 @@ NOT_GENAI = exceptions(GENAI, _marks_genai)
 
 GENAI_OR_CONTENT = _in_namespace_or(lambda entry: entry.treatment == catalogue.CONTENT)
 
-GUARDED_EVERYWHERE = either([_in_namespace_or(lambda entry: entry.treatment > catalogue.CONTENT), OWN])
-"""Once content is gone, the keys that still need a look outside GenAI records."""
+GUARDED_EVERYWHERE = either([_in_namespace_or(lambda entry: entry.treatment >= catalogue.CONTENT), OWN])
+"""The keys that need a look outside GenAI records too."""
 
 EXCEPTION = any_key(f"{start}*" for start in catalogue.EXCEPTION_KEYS)

@@ -11,9 +11,9 @@ from spanwarden.conventions.catalogue import key_pattern
 NOTHING = r"[^\s\S]"
 """The pattern that matches no text."""
 
-_CLASS_OR_ESCAPE = r"\[(?:\\.|[^]\\])+\]|\\."
-_PYTHON_ONLY = re.compile(rf"{_CLASS_OR_ESCAPE}|[*+]\+|\{{1,\d{{4}}\}}")
-_GROUP = re.compile(rf"({_CLASS_OR_ESCAPE})|\((?!\?)")
+CLASS_OR_ESCAPE = r"\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^]\\])*\]|\\."
+_PYTHON_ONLY = re.compile(rf"{CLASS_OR_ESCAPE}|[*+]\+|\{{1,\d{{4}}\}}")
+_GROUP = re.compile(rf"({CLASS_OR_ESCAPE})|\((?!\?)")
 
 
 def text(value: str) -> str:

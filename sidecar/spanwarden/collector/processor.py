@@ -130,17 +130,18 @@ def _redact_spans(policy: Policy) -> Script:
     linked = f"{genai} and Len(span.links) > 0"
     before = script.let("before", "span.attributes", linked)
     allowlist = _redact(script, Place("span.attributes", "span.attributes", genai), policy)
-    allowed = allowlist.lets_field("status.message", ERROR_TEXT)
+    allowed = allowlist.lets_field("status.message", "span.status.message", ERROR_TEXT)
     script.call("set", "span.status.message", '""', where=f"not {allowed}")
     script.note("Removes more: OTTL cannot read links, so a GenAI span that needed redaction loses them.")
     script.call("set", "span.links", "nil", where=f"{linked} and {before} != span.attributes")
-    rename = f"{genai} and not {allowlist.lets_field('span.name')} and {identity.is_free_text('span.name')}"
+    allowed = allowlist.lets_field("span.name", "span.name")
+    rename = f"{genai} and not {allowed} and {identity.is_free_text('span.name')}"
     script.call("set", _SPAN_MARK, "true", where=rename)
     return script
 
 
 def _rename_event(script: Script, name: str, genai: str, allowlist: Allowlist) -> None:
-    free_text = f"not {allowlist.lets_field('event.name')} and {identity.is_free_text(name)}"
+    free_text = f"not {allowlist.lets_field('event.name', name)} and {identity.is_free_text(name)}"
     script.call("set", name, text(OTHER), where=f"{genai} and {free_text}")
 
 
@@ -152,16 +153,17 @@ def _log_records(policy: Policy) -> Script:
     found = script.select("found", "log.attributes", keys.EXCEPTION)
     exception = script.flag("exception", f"Len({found}) > 0")
     allowlist = _redact(script, Place("log.attributes", "log.attributes", genai, "log.event_name"), policy)
-    by_event = f"not {allowlist.lets_field('log.body')} and not {allowlist.lets_event()}"
-    withheld = (
-        f"({exception} and not {allowlist.lets_field('log.body', ERROR_TEXT)})"
-        f" or ({genai} and not ({exception}) and {by_event})"
-    )
+    body = script.let("body", "{}")
+    if any(entry.limited for entry in policy.allow):
+        script.call("set", f'{body}[""]', "log.body")
+        script.call("stringify_all", body)
+    as_error = allowlist.lets_field("log.body", f'{body}[""]', ERROR_TEXT)
+    as_event = allowlist.lets_field("log.body", f'{body}[""]', by_event=True)
+    withheld = f"({exception} and not {as_error}) or ({genai} and not ({exception}) and not {as_event})"
     script.call("set", "log.body", text(WITHHELD_TEXT), where=f"log.body != nil and ({withheld})")
     script.note("Removes more: another record's body is withheld whole if a map in it holds content.")
     structured = f"not ({genai} or {exception}) and (IsMap(log.body) or IsList(log.body))"
     with script.when(script.flag("structured", structured)):
-        body = script.let("body", "{}")
         script.call("set", f'{body}[""]', "log.body")
         script.call(
             "set", "log.body", text(WITHHELD_TEXT), where=holds_content(script, body, allowlist.permits)
