@@ -46,6 +46,17 @@ def test_content_beside_nan_is_not_taken_for_an_empty_value(process):
     assert not leaks(process(traces(span("span", CHAT | {"note": {"score": NAN, "text": C}}))))
 
 
+def test_a_name_or_key_that_is_too_long_is_free_text(process):
+    long = "xk9marker" * 29
+    request = traces(span(long, CHAT | {long: 1, "model": long}), resource={f"gen_ai.{long}": 1})
+    assert not leaks(process(request))
+
+
+def test_references_that_the_sidecar_leaves_stay(process):
+    references = {"spanwarden.content_ref": "file:///vault/a.json", "gen_ai.input.messages_ref": "s3://a/b"}
+    assert surviving(process, CHAT | references | {"spanwarden.note": C}) == CHAT | references
+
+
 def test_a_repeated_key_hides_nothing(process):
     for values in ([1, C], [C, 1], [[C], [C]]):
         assert not leaks(process(traces(span("span", [*CHAT.items(), *(("note", v) for v in values)]))))

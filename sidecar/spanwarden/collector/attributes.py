@@ -70,9 +70,10 @@ def _remove(script: Script, place: Place, permits: list[Permit]) -> None:
     staying = script.let("staying", place.attributes)
     script.delete(staying, keys.CONTENT)
     if place.genai:
-        script.delete(staying, keys.FREE_TEXT, place.genai)
+        script.call("keep_matching_keys", staying, text(whole(catalogue.KEY_SHAPE)), where=place.genai)
+        script.delete(staying, shapes.TOO_LONG, place.genai)
     else:
-        script.delete(staying, any_key(NAMESPACES) + either([keys.FREE_TEXT]))
+        script.delete(staying, any_key(NAMESPACES) + either([keys.FREE_TEXT, shapes.TOO_LONG]))
     removes = script.flag("removes", f"Len({staying}) != Len({place.attributes})")
     for permit in [Permit("", any_key(keys.NOT_CONTENT)), *permits]:
         with script.when(removes), script.when(permit.condition):
@@ -184,6 +185,8 @@ def holds_content(script: Script, maps: str, permits: list[Permit]) -> str:
 def _mask(script: Script, place: Place, listed: str) -> None:
     def by_shape(treatment: int, shape: str, otherwise: str) -> None:
         part = _part(script, listed, treatment)
+        if shape == shapes.NAME:
+            script.replace_values(part, whole(shapes.TOO_LONG), otherwise)
         if treatment == catalogue.URL:
             script.replace_values(part, shapes.CREDENTIALS, shapes.MASKED_CREDENTIALS)
         _cut_to_shape(script, part, shape, otherwise)

@@ -61,7 +61,7 @@ def is_free_text(name: str) -> str:
     words = matches(name, whole(names.WORDS))
     fixed = matches(name, whole(f"|{names.TEMPLATE}|{names.DIALECT_NAMES}"))
     return (
-        f"({matches(name, whole(f'{names.CONTENT_NAMES}|{shapes.TOO_LONG}'))}"
+        f"({matches(name, whole(shapes.TOO_LONG))} or {matches(name, whole(names.CONTENT_NAMES))}"
         f" or ({words} and {matches(name, names.NOT_WORDS)}) or not ({words} or {fixed}))"
     )
 

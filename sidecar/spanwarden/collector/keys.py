@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from spanwarden.collector.ottl import any_key, either
 from spanwarden.conventions import catalogue
 from spanwarden.conventions.catalogue import ENTRIES, Entry, describe
-from spanwarden.conventions.names import MAX_NAME_LENGTH, NAMESPACES
+from spanwarden.conventions.names import NAMESPACES
 
 OWN = any_key([f"{catalogue.OWN_NAMESPACE}*"])
-FREE_TEXT = rf"[ -~]*[^ -~].*|[!-~]*(?:  .*|(?: [!-~]+)* |(?: [!-~]+){{3}}.*)|.{{{MAX_NAME_LENGTH + 1},}}"
+FREE_TEXT = r"[ -~]*[^ -~].*|[!-~]*(?:  .*|(?: [!-~]+)* |(?: [!-~]+){3}.*)"
 """The keys that do not have `catalogue.KEY_SHAPE`. Go cannot negate a pattern."""
 
 

@@ -14,8 +14,9 @@ HARMLESS = rf"true|false|-?\d{{1,{_DIGITS}}}(?:\.\d+)?|-?\d(?:\.\d+)?e-\d+"
 """A boolean or small number, as the Collector prints it."""
 
 TOO_LONG = rf".{{{names.MAX_NAME_LENGTH + 1},}}"
+"""Kept apart from other patterns: its size would put them on Go's slowest matcher."""
 NAME = (
-    rf"{TOO_LONG}|{names.CONTENT_NAMES}|({names.TEMPLATE})|.*(?:{names.NOT_WORDS}).*"
+    rf"{names.CONTENT_NAMES}|({names.TEMPLATE})|.*(?:{names.NOT_WORDS}).*"
     rf"|({names.WORDS}|{names.DIALECT_NAMES})"
 )
 
