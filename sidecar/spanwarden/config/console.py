@@ -35,6 +35,8 @@ def _check_link(link: str) -> str:
 
 
 class Console(Section):
+    guards = ("token",)
+
     hosts: Many[Annotated[str, AfterValidator(_check_host)]] = setting(
         [],
         "The names by which the console may be reached, besides `localhost` and IP addresses. `*` matches "

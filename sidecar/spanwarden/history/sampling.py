@@ -39,7 +39,7 @@ class Sampler:
 
     def choose(self, reports: list[Report], now: float) -> list[tuple[Report, int]]:
         """The reports to keep, each with its worth. This loop runs for every trace."""
-        if now - self._since >= WINDOW:
+        if not 0 <= now - self._since < WINDOW:
             self._since = now
             self._spare = self._spare_for_broken = ALLOWANCE
             self._spent.clear()

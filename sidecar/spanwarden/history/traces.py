@@ -137,7 +137,7 @@ class History:
 
     def _enqueue(self, report: Report, worth: int) -> None:
         if report in self._waiting:
-            self._waiting[report] = max(worth, self._waiting[report])
+            self._waiting[report] = max(worth, self._waiting.pop(report))
         elif self._waiting_work < _MAX_WAITING:
             self._waiting_work += work_of(report)
             self._waiting[report] = worth

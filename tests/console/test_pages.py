@@ -1,0 +1,146 @@
+import html
+import re
+
+import pytest
+
+from tests.audit.support import agent, chat, tool
+from tests.console.support import fetch, fill, greeting, refund
+from tests.history.support import healthy, hex_id
+from tests.support import captures
+from tests.support.builders import merged, span, traces
+from tests.support.sidecar import Sidecar
+from tests.support.tools import wait_for
+
+
+@pytest.fixture(scope="module")
+def sidecar(tmp_path_factory):
+    """Trace 1 is healthy, 2 violates a rule, and 3 has only that rule's advice."""
+    root = agent(trace=3)
+    recovered = traces(root, tool(root, failed="Timeout"), chat(root, start=9), service="billing")
+    config = {"console": {"trace_url": "https://backend.example/t/{trace_id}?s={span_id}&c={service}"}}
+    sidecar = Sidecar(tmp_path_factory.mktemp("sidecar"), config).start()
+    yield fill(sidecar, greeting(), refund(), recovered)
+    sidecar.kill()
+    assert "internal error" not in sidecar.log()
+
+
+def listed(sidecar, query):
+    return [
+        int(each, 16) for each in re.findall(r'href="/traces/(\w+)', fetch(sidecar, f"/traces?{query}").body)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("", [3, 2, 1]),
+        ("rule=&service=&agent=&verdict=&outcome=&period=", [3, 2, 1]),
+        ("rule=ERROR_PROPAGATION_BROKEN&service=billing", [2]),
+        ("rule=ERROR_PROPAGATION_BROKEN&service=_other", [2]),
+        ("rule=ERROR_PROPAGATION_BROKEN&severity=advice", [3]),
+        ("rule=ERROR_PROPAGATION_BROKEN&service=support", []),
+        ("rule=INVOKE_ATTRIBUTION_INVALID", [2]),
+        ("outcome=failed&service=support", [2]),
+        ("verdict=INCOMPLETE&service=support", []),
+        ("agent=refunds&period=1h", [2]),
+        ("page=1", []),
+    ],
+)
+def test_filters(sidecar, query, expected):
+    assert listed(sidecar, query) == expected
+
+
+def test_a_wrong_filter_is_named(sidecar):
+    reply = fetch(sidecar, "/traces?outcome=bad")
+    assert (reply.code, "choose from ok, recovered, failed" in reply.body) == (400, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "location"),
+    [
+        (f"+{hex_id(2)}+", f"/traces/{hex_id(2)}"),
+        (f"00-{hex_id(2)}-{'a' * 16}-01", f"/traces/{hex_id(2)}"),
+        ("conv-1", "/conversation?id=conv-1"),
+    ],
+)
+def test_an_id_is_found(sidecar, text, location):
+    assert fetch(sidecar, f"/find?id={text}").headers["location"] == location
+
+
+@pytest.mark.parametrize(
+    "path", ["/find?id=%00%ff", f"/traces/{hex_id(9)}", "/traces/%ff", "/conversation?id=x"]
+)
+def test_an_unknown_id_is_explained(sidecar, path):
+    reply = fetch(sidecar, path)
+    assert (reply.code, "Not in the history" in reply.body) == (404, True)
+
+
+@pytest.mark.parametrize("period", ["1h", "24h", "7d"])
+def test_the_overview_counts_each_period(sidecar, period):
+    page = fetch(sidecar, f"/?period={period}").body
+    assert "Verdicts: 1 violated, 0 incomplete, 2 conformant" in page
+    assert "Run outcomes: 1 failed, 1 recovered, 1 ok" in page
+
+
+def test_the_overview_narrows_to_a_service(sidecar):
+    assert "Verdicts: 0 violated, 0 incomplete, 1 conformant" in fetch(sidecar, "/?service=billing").body
+
+
+def test_a_broken_span_links_to_the_backend(sidecar):
+    link = f"https://backend.example/t/{hex_id(2)}?s={0xBAD:016x}&c=support"
+    assert html.escape(link) in fetch(sidecar, f"/traces/{hex_id(2)}").body
+
+
+def test_before_any_agent_trace_the_overview_says_what_to_do(start_sidecar):
+    sidecar = start_sidecar()
+    assert f"OTEL_EXPORTER_OTLP_ENDPOINT={sidecar.http}\n" in fetch(sidecar, "/").body
+    sidecar.send(traces(span("GET /")))
+    wait_for(lambda: "no GenAI span among them" in fetch(sidecar, "/").body, "the hint")
+
+
+def test_under_load_the_list_says_that_it_is_a_sample_and_the_overview_is_exact(start_sidecar):
+    sidecar = fill(start_sidecar(), greeting(9999))
+    assert "This is a sample" not in fetch(sidecar, "/traces").body
+    sidecar.send(merged(*map(healthy, range(1, 2001))))
+    sidecar.wait_for_metric("spanwarden_traces_total", 2001)
+    assert "This is a sample" in fetch(sidecar, "/traces").body
+    assert "2,001 conformant" in fetch(sidecar, "/").body
+
+
+def test_a_history_that_cannot_be_opened_stops_nothing_else(start_sidecar):
+    sidecar = start_sidecar()
+    sidecar.stop()
+    (sidecar.data_dir / "history.db").unlink(missing_ok=True)
+    (sidecar.data_dir / "history.db").mkdir()
+    fill(sidecar.start(), greeting())
+    assert "The history cannot be read" in fetch(sidecar, "/").body
+    assert (fetch(sidecar, "/traces").code, fetch(sidecar, "/redaction").code) == (503, 200)
+    assert sidecar.metric("spanwarden_history_traces_total", outcome="failed") == 1
+    assert sidecar.stop() == 0
+
+
+def test_traces_still_open_at_shutdown_are_there_after_a_restart(start_sidecar):
+    sidecar = start_sidecar(audit={"settle": "1h"})
+    sidecar.send(refund())
+    sidecar.stop()
+    assert listed(sidecar.start(), "") == [2]
+
+
+def test_no_page_holds_content_of_the_captures(start_sidecar):
+    sidecar = start_sidecar(redaction={"allow": [{"content": ["all"], "when": {"tool": "*"}}]})
+    for name in captures.CAPTURES:
+        for signal, data in captures.requests(name):
+            sidecar.send(data, signal=signal)
+    sidecar.stop()
+    sidecar.start()
+    for signal, data in captures.requests("pydantic-ai"):
+        sidecar.send(data, signal=signal)
+    pending, pages = ["/", "/traces", "/conversations", "/redaction"], {}
+    while pending:
+        path = pending.pop()
+        if path not in pages:
+            reply = pages[path] = fetch(sidecar, path)
+            assert (reply.code, captures.MARKER.decode() in reply.body.lower()) == (200, False), path
+            pending += re.findall(r'href="(/traces/\w+|/conversation\?id=[^"&#]+)', reply.body)
+    assert len(pages) > 30
+    assert "redaction: {allow: [{content: [input_messages]}]}" in pages["/redaction"].body
