@@ -2,19 +2,23 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Self
 
 import platformdirs
+from pydantic import model_validator
 
 from spanwarden.config.audit import Audit
 from spanwarden.config.console import Console
 from spanwarden.config.errors import ConfigError
 from spanwarden.config.history import History
+from spanwarden.config.judge import Judge
 from spanwarden.config.listen import Listen
+from spanwarden.config.monitors import Monitor, Scoring, check_monitors
 from spanwarden.config.receive import Receive
 from spanwarden.config.redaction import Redaction
 from spanwarden.config.storage import Files, Spool
 from spanwarden.config.upstream import Upstream
-from spanwarden.config.values import Duration, Location, Section, setting
+from spanwarden.config.values import Duration, Location, Many, Section, setting
 from spanwarden.config.vault import VaultSection
 from spanwarden.redaction.policy import Policy
 
@@ -40,6 +44,14 @@ class Config(Section):
     history: History = setting(
         {}, "What the console shows is kept in the data directory. It holds no content."
     )
+    monitors: Many[Monitor] = setting([], "Each scores a sample of live traffic.")
+    judge: Judge | None = setting(None, "The model behind judged metrics. Without it, none is asked.")
+    scoring: Scoring = setting({}, "What all monitors share.")
+
+    @model_validator(mode="after")
+    def _check_monitors(self) -> Self:
+        check_monitors(self.monitors, self.scoring, self.judge is not None)
+        return self
 
     def policy(self) -> Policy:
         """The redaction policy, with what the vault stores."""

@@ -21,7 +21,7 @@ class _Scrape:
         for family, values in self._snapshots:
             metric = Metric(family.name.removesuffix("_total"), family.description, family.kind)
             for labels, value in values.items():
-                metric.add_sample(family.name, dict(zip(family.labels, labels, strict=True)), value)
+                metric.add_sample(*family.series(labels), value)
             yield metric
         yield from ProcessCollector(registry=None).collect()
 

@@ -30,11 +30,39 @@ class Family:
         """Adds values that another part keeps. `read` is called at each scrape; equal labels are summed."""
         self._read = read
 
+    def series(self, labels: Labels) -> tuple[str, dict[str, str]]:
+        """The name and the labels under which a value is exposed."""
+        return self.name, dict(zip(self.labels, labels, strict=True))
+
     def snapshot(self) -> dict[Labels, float]:
         values = dict(self.values)
         for labels, value in self._read():
             values[labels] = values.get(labels, 0) + value
         return values
+
+
+class Histogram(Family):
+    """Its values have one more label: a bucket's upper bound, `sum` or `count`."""
+
+    def __init__(self, name: str, description: str, labels: Labels, bounds: tuple[float, ...]) -> None:
+        super().__init__(name, "histogram", description, labels)
+        self._bounds = {str(bound): bound for bound in bounds} | {"+Inf": float("inf")}
+
+    def start(self, labels: Labels) -> None:
+        for part in (*self._bounds, "sum", "count"):
+            self.add((*labels, part), 0)
+
+    def observe(self, labels: Labels, value: float) -> None:
+        for name, bound in self._bounds.items():
+            self.add((*labels, name), value <= bound)
+        self.add((*labels, "sum"), value)
+        self.add((*labels, "count"))
+
+    def series(self, labels: Labels) -> tuple[str, dict[str, str]]:
+        name, named = super().series(labels[:-1])
+        if labels[-1] in self._bounds:
+            return f"{name}_bucket", named | {"le": labels[-1]}
+        return f"{name}_{labels[-1]}", named
 
 
 class LabelValues:

@@ -1,6 +1,6 @@
 """Every metric, once. docs/metrics.md is generated from this table."""
 
-from spanwarden.metrics.families import Family, LabelValues
+from spanwarden.metrics.families import Family, Histogram, LabelValues
 
 
 class Metrics:
@@ -91,6 +91,38 @@ class Metrics:
             "outcome",
         )
         self.history_bytes = gauge("history_bytes", "Bytes in use in the history's file.")
+
+        self.monitor_score = Histogram(
+            "spanwarden_monitor_score",
+            "Scores from 0 to 1; higher is better.",
+            ("monitor", "metric"),
+            (0.0, 0.25, 0.5, 0.75, 0.9, 1.0),
+        )
+        self._add(self.monitor_score)
+        self.monitor_evaluations = counter(
+            "monitor_evaluations",
+            "Evaluations: `scored`, `skipped` or `failed`.",
+            "monitor",
+            "metric",
+            "outcome",
+        )
+        self.monitor_funnel = counter(
+            "monitor_funnel",
+            "Traces or conversations at each stage, counted at each run.",
+            "monitor",
+            "stage",
+        )
+        self.monitor_unscored = counter(
+            "monitor_unscored",
+            "Why scores are missing, by the codes of `monitor status`.",
+            "monitor",
+            "cause",
+        )
+        self.monitor_active = gauge("monitor_active", "1, or 0 while the monitor is paused.", "monitor")
+        self.monitor_held = gauge("monitor_held_bytes", "Content that is held in memory for monitors.")
+        self.judge_tokens = counter(
+            "judge_tokens", "Tokens spent on the judge; estimated where it does not say."
+        )
 
         self.reloads = counter("config_reloads", "Reloads of the configuration: `ok` or `failed`.", "result")
         self.reload_ok = gauge(

@@ -35,6 +35,8 @@ class Settings:
         self.config = config
         self.gate = Gate(config.receive)
         self.connection = Connection(config.upstream)
+        if config.judge:
+            config.judge.api_key()
         self.vault_keys = None
         if config.vault:
             from spanwarden.vault.keys import load_keys
