@@ -80,10 +80,10 @@ class Entry:
     """One catalogued key, or a family of keys if `key` has a `*`."""
 
     def __init__(self, key: str, treatment: int, content_class: str, traits: int) -> None:
-        self.key = key
-        self.treatment = treatment
-        self.content_class = content_class
-        self.traits = traits
+        self.key: str = key
+        self.treatment: int = treatment
+        self.content_class: str = content_class
+        self.traits: int = traits
 
 
 def key_pattern(key: str) -> str:
