@@ -3,8 +3,8 @@ RUN apt-get update && apt-get install --yes --no-install-recommends gcc libc6-de
 WORKDIR /src
 COPY pyproject.toml setup.py README.md LICENSE ./
 COPY sidecar sidecar
-# The extras to install, as in: --build-arg EXTRAS=vault
-ARG EXTRAS=""
+# The extras to install, as in: --build-arg EXTRAS=vault,s3
+ARG EXTRAS=vault
 RUN pip wheel --no-cache-dir --no-deps --wheel-dir dist . \
     && python -m venv --without-pip /opt/spanwarden \
     && pip --python /opt/spanwarden install --no-cache-dir "$(echo dist/*.whl)${EXTRAS:+[$EXTRAS]}"

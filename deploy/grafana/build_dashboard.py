@@ -28,6 +28,11 @@ def in_range(counter: str, selector: str = SERVICE) -> str:
     return f"round(sum(increase(spanwarden_{counter}_total{{{selector}}}[$__range])))"
 
 
+def optional(query: str) -> str:
+    """Shows zero where there is no series, as for a feature that is off."""
+    return f"({query}) or on () vector(0)"
+
+
 def number(title: str, query: str, unit: str = "short", bad_from: float | None = None) -> stat.Panel:
     steps = [
         Threshold(color="green"),
@@ -67,7 +72,7 @@ def rate(
     """`quiet` hides the series that stay at zero, for a counter that has many."""
     query = per_minute(counter, ", ".join(labels), selector)
     if quiet:
-        query = f"({query} > 0) or on () vector(0)"
+        query = optional(f"{query} > 0")
     return graph(f"{title} per minute", query, " ".join(f"{{{{{label}}}}}" for label in labels))
 
 
@@ -115,6 +120,19 @@ ROWS = {
         ),
         graph(
             "Longest wait", f"max by (signal) (spanwarden_spool_oldest_seconds{{{JOB}}})", "{{signal}}", "s"
+        ),
+    ],
+    "Vault": [
+        graph(
+            "References per minute", optional(per_minute("vault_references", "instance", JOB)), "{{instance}}"
+        ),
+        graph(
+            "Store failures per minute",
+            optional(per_minute("vault_store_failures", "instance", JOB)),
+            "{{instance}}",
+        ),
+        graph(
+            "Content waiting", optional(f"spanwarden_vault_staged_bytes{{{JOB}}}"), "{{instance}}", "bytes"
         ),
     ],
     "Configuration": [
