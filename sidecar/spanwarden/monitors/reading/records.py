@@ -1,0 +1,173 @@
+"""Gathers what a span, its events and its log records say into one mapping."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import orjson
+
+from spanwarden.audit.content import PLACEHOLDERS
+from spanwarden.conventions.catalogue import REFERENCE_SUFFIX, key_table
+from spanwarden.monitors.causes import NoScoreError
+from spanwarden.monitors.reading import keys
+from spanwarden.otlp.batch import Batch, Node
+from spanwarden.otlp.index import index
+from spanwarden.otlp.signals import LOGS, TRACES
+from spanwarden.otlp.wire import length_field
+
+Fetch = Callable[[str], object]
+"""The content behind a reference. Raises NoScoreError."""
+Attributes = dict[str, Any]
+
+_KEYS = key_table()
+_PROBLEM = "spanwarden.unreadable"
+_RESOURCE_FIELD, _SCOPE_FIELD = 1, 2
+_STARTS_LIKE_JSON = re.compile(r'\s*(?:\[\s*){0,3}\{\s*"')
+
+
+class Record:
+    """All that was recorded of one call, which may have several spans."""
+
+    def __init__(self, sources: Sequence[Attributes], fetch: Fetch) -> None:
+        self._sources = sources
+        self._fetch = fetch
+        self.problem = "reference_unreadable" if any(_PROBLEM in source for source in sources) else ""
+        """Why `values` had to leave something out."""
+
+    def raw(self, names: Sequence[str]) -> Iterator[Any]:
+        for name in names:
+            for source in self._sources:
+                if source.get(name) is not None:
+                    yield source[name]
+                elif isinstance(reference := source.get(name + REFERENCE_SUFFIX), str):
+                    try:
+                        yield self._fetch(reference)
+                    except NoScoreError as error:
+                        self.problem = error.code
+
+    def values(self, names: Sequence[str]) -> Iterator[Any]:
+        """Decoded from JSON, and without those that stand for nothing."""
+        for raw in self.raw(names):
+            value = decoded(raw)
+            if value is raw and isinstance(raw, str) and _STARTS_LIKE_JSON.match(raw):
+                self.problem = "content_cut"
+            elif value is not None and not is_placeholder(value):
+                yield value
+
+
+def decoded(value: object) -> Any:
+    """What a text spells in JSON. Anything else comes back as it is."""
+    try:
+        return orjson.loads(value) if isinstance(value, str | bytes) else value
+    except orjson.JSONDecodeError:
+        return value
+
+
+def as_text(value: object, option: int = 0) -> str:
+    if isinstance(value, str):
+        return value
+    return orjson.dumps(value, default=lambda _: "[binary]", option=option).decode()
+
+
+def is_placeholder(value: object) -> bool:
+    return isinstance(value, str) and value != "" and value in PLACEHOLDERS
+
+
+def gather(spans: list[bytes], logs: list[bytes], fetch: Fetch) -> dict[int, Attributes]:
+    """By span id. A span's own attributes win over its events'. A re-sent record is ignored."""
+    found: dict[int, Attributes] = {}
+    for signal, records in ((TRACES, spans), (LOGS, logs)):
+        for record in dict.fromkeys(records):
+            batch = index(signal, length_field(_RESOURCE_FIELD, length_field(_SCOPE_FIELD, record)), _KEYS)
+            node = batch.sections[0].records[0]
+            if signal is LOGS:
+                _add_event(found.setdefault(node.span_id, {}), batch, node, fetch)
+            elif node.span_id not in found:
+                attributes = found[node.span_id] = _attributes(batch, node, fetch)
+                _add_listed_events(attributes)
+                for part in node.parts:
+                    if not part.trace_id_at:
+                        _add_event(attributes, batch, part, fetch)
+    return found
+
+
+def _add_event(into: Attributes, batch: Batch, node: Node, fetch: Fetch) -> None:
+    attributes = _attributes(batch, node, fetch)
+    body = decoded(attributes.get(keys.BODY) or (batch.value(node.body) if node.body >= 0 else None))
+    if _PROBLEM in attributes:
+        into[_PROBLEM] = True
+    name = node.name or str(attributes.get("event.name", ""))
+    if name in keys.EVENTS:
+        if not body:
+            body = decoded(attributes.get("gen_ai.event.content")) or _decoded_bodies(attributes)
+        _add_message(into, name, body)
+    else:
+        for key, value in ((body if isinstance(body, dict) else {}) | attributes).items():
+            into.setdefault(key, value)
+
+
+def _decoded_bodies(attributes: Attributes) -> Attributes:
+    """An event's attributes cannot nest, so its parts come as JSON."""
+    return {
+        key: decoded(value) if isinstance(value, str) and _STARTS_LIKE_JSON.match(value) else value
+        for key, value in attributes.items()
+    }
+
+
+def _add_listed_events(attributes: Attributes) -> None:
+    events = decoded(attributes.get(keys.EVENT_LIST))
+    for event in events if isinstance(events, list) else ():
+        if isinstance(event, dict) and (name := str(event.get("event.name"))) in keys.EVENTS:
+            _add_message(attributes, name, event)
+
+
+def _add_message(into: Attributes, event: str, body: object) -> None:
+    key, role = keys.EVENTS[event]
+    if not isinstance(into.get(key), list):
+        into[key] = []
+    into[key].append({"role": role} | (body if isinstance(body, dict) else {"content": body}))
+
+
+def _attributes(batch: Batch, node: Node, fetch: Fetch) -> Attributes:
+    flat = {batch.key(row).name: batch.value(row) for row in range(node.first, node.last)}
+    for name in keys.BUNDLES:
+        if isinstance(reference := flat.get(name), str):
+            try:
+                bundle = fetch(reference)
+            except NoScoreError:
+                flat[_PROBLEM] = True
+                continue
+            if isinstance(bundle, dict):
+                del flat[name]
+                flat = bundle | {key: value for key, value in flat.items() if key not in bundle}
+    attributes: Attributes = {}
+    nested: Attributes = {}
+    for name, value in flat.items():
+        if stem := _stem(name):
+            _put(nested, [stem[:-1], *name.removeprefix(stem).split(".")], value)
+        else:
+            attributes[name] = value
+    return attributes | {name: _with_lists(value) for name, value in nested.items()}
+
+
+def _stem(name: str) -> str:
+    if name.startswith(keys.FLATTENED):
+        stem = next(stem for stem in keys.FLATTENED if name.startswith(stem))
+        return stem if name[len(stem) : len(stem) + 1].isdecimal() else ""
+    return next((stem for stem in keys.FLATTENED_MAPS if name.startswith(stem)), "")
+
+
+def _put(tree: Attributes, path: list[str], value: object) -> None:
+    for step in path[:-1]:
+        if not isinstance(tree.get(step), dict):
+            tree[step] = {}
+        tree = tree[step]
+    tree[path[-1]] = value
+
+
+def _with_lists(value: object) -> object:
+    if not isinstance(value, dict):
+        return value
+    if value and all(key.isdecimal() for key in value):
+        return [_with_lists(value[key]) for key in sorted(value, key=int)]
+    return {key: _with_lists(item) for key, item in value.items()}

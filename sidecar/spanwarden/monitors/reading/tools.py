@@ -1,0 +1,62 @@
+"""Reads the tools that were declared to a model, and what a tool span says of its call."""
+
+from spanwarden.monitors.reading import keys
+from spanwarden.monitors.reading.messages import first
+from spanwarden.monitors.reading.model import Span, Tool, ToolCall
+from spanwarden.monitors.reading.records import Record, decoded
+
+_LISTS = (
+    "tools",
+    "functions",
+    "function_tools",
+    "output_tools",
+    "function_declarations",
+    "functionDeclarations",
+)
+_WRAPPERS = ("config", "toolConfig", "tool", "json_schema", "function", "toolSpec")
+_SCHEMAS = ("parameters", "parameters_json_schema", "parametersJsonSchema", "inputSchema", "input_schema")
+
+
+def declared(
+    record: Record, names: tuple[str, ...], requests: tuple[str, ...] = ()
+) -> dict[str, Tool] | None:
+    """From a key that holds the list, else from one that holds a whole request. None if nothing says."""
+    for value in record.values(names):
+        if tools := _tools(value):
+            return tools
+    for value in map(decoded, record.raw(requests)):
+        if isinstance(value, dict) and (tools := _tools(value | {"name": None})):
+            return tools
+    return None
+
+
+def _tools(value: object) -> dict[str, Tool]:
+    value = decoded(value)
+    if isinstance(value, str):
+        return {value: Tool()}
+    if isinstance(value, list):
+        return {name: tool for item in value for name, tool in _tools(item).items()}
+    if not isinstance(value, dict):
+        return {}
+    if isinstance(value.get("name"), str) and not isinstance(value.get("function"), dict):
+        schema = decoded(first(value, _SCHEMAS))
+        if isinstance(schema, dict) and len(schema) == 1:
+            schema = schema.get("json") or schema.get("jsonSchema") or schema
+        return {value["name"]: Tool(str(value.get("description") or ""), schema)}
+    return _tools([value[key] for key in (*_LISTS, *_WRAPPERS) if key in value])
+
+
+def execution(span: Span, record: Record) -> ToolCall:
+    arguments = _from_event(next(record.values(keys.ARGUMENTS), None))
+    result = _from_event(next(record.values(keys.RESULTS), None))
+    if isinstance(arguments, dict) and "input_str" in arguments:
+        arguments = arguments.get("inputs", arguments["input_str"])
+    elif isinstance(arguments, dict) and arguments.keys() == {"args", "kwargs"} and not arguments["args"]:
+        arguments = arguments["kwargs"]
+    return ToolCall(span.tool, span.call_id, arguments, result, span.failed)
+
+
+def _from_event(value: object) -> object:
+    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict) and "role" in value[0]:
+        return decoded(first(value[0], ("content", "message", "parts")))
+    return value

@@ -1,0 +1,176 @@
+"""Joins a trace's structure with its content."""
+
+from collections import defaultdict, deque
+from dataclasses import replace
+
+from spanwarden.monitors.reading import keys, tools
+from spanwarden.monitors.reading.messages import merged, read_call, read_messages
+from spanwarden.monitors.reading.model import (
+    AGENT,
+    MODEL,
+    RETRIEVAL,
+    TOOL,
+    Message,
+    RawTurn,
+    Span,
+    Step,
+    ToolCall,
+    Turn,
+)
+from spanwarden.monitors.reading.records import Attributes, Fetch, Record, as_text, gather, is_placeholder
+
+
+class _Trace:
+    def __init__(self, raw: RawTurn, fetch: Fetch) -> None:
+        self._fetch = fetch
+        self._attributes = gather(raw.spans, raw.logs, fetch)
+        self._members: dict[int, list[Attributes]] = defaultdict(list)
+        self._agent_spans: dict[int, Span | None] = {}
+        self.agents: dict[int, str] = {}
+        self.in_tool: set[int] = set()
+        for span in raw.outline:
+            self._members[span.call].append(self._attributes.get(span.id, {}))
+            self._agent_spans[span.id] = self._agent_above(span)
+            self.agents[span.id] = span.agent or self.agents.get(span.parent, "")
+            if span.kind == TOOL or span.parent in self.in_tool:
+                self.in_tool.add(span.id)
+        self._tops = sorted((span for span in raw.outline if span.call == span.id), key=lambda s: s.start)
+
+    def _agent_above(self, span: Span) -> Span | None:
+        """A model that a tool calls has neither the agent's instructions nor its tools."""
+        if span.kind == AGENT:
+            return span
+        return None if span.kind == TOOL else self._agent_spans.get(span.parent)
+
+    def spans(self, kind: str) -> list[Span]:
+        """One for each call, in the order in which they began."""
+        return [span for span in self._tops if span.kind == kind]
+
+    def record(self, span: Span) -> Record:
+        sources = self._members[span.id]
+        if span.kind == MODEL:
+            parent = self._attributes.get(span.parent, {})
+            sources = [*sources, {key: parent.get(key) for key in keys.AROUND_MODEL}]
+        return Record(sources, self._fetch)
+
+    def agent_record(self, span: Span) -> Record:
+        agent = self._agent_spans[span.id]
+        return self.record(agent) if agent else Record([], self._fetch)
+
+
+def read_turn(raw: RawTurn, fetch: Fetch) -> Turn:
+    trace = _Trace(raw, fetch)
+    steps = [_step(trace, span) for span in trace.spans(MODEL)]
+    executions = [
+        (trace.agents[span.id], tools.execution(span, trace.record(span))) for span in trace.spans(TOOL)
+    ]
+    _add_own_schemas(trace, steps)
+    _join_results(steps, [call for _, call in executions])
+    retrieved = [next(trace.record(span).values(keys.DOCUMENTS), None) for span in trace.spans(RETRIEVAL)]
+    first, last = _ends(trace, steps)
+    return Turn(steps, executions, first, last, [documents for documents in retrieved if documents])
+
+
+def _ends(trace: _Trace, steps: list[Step]) -> tuple[Step | None, Step | None]:
+    """A model that runs inside a tool answers the tool. An agent's span stands in for what no call shows."""
+    outer = [step for step in steps if step.span.id not in trace.in_tool]
+    first = outer[0] if outer else None
+    last = max(outer, key=lambda step: (step.span.end, step.span.start), default=None)
+    agents = trace.spans(AGENT)
+    if agents and not (first and first.has_content) and (agent := _step(trace, agents[0])).has_content:
+        first = agent
+    if agents and (last is None or last.output is None or last.calls):
+        agent = _step(trace, max(agents, key=lambda span: (span.end, -span.start)))
+        if agent.output and agent.output.texts and not agent.span.failed:
+            last = agent
+    return first, last
+
+
+def _step(trace: _Trace, span: Span) -> Step:
+    record, of_agent = trace.record(span), trace.agent_record(span)
+    inputs = _best_messages(record, keys.INPUTS, "user")
+    step = Step(span, trace.agents[span.id], inputs=[each for each in inputs if each.role != "system"])
+    step.output = _output(record)
+    step.instructions = (
+        _instructions(record)
+        or merged(each for each in inputs if each.role == "system").text
+        or _instructions(of_agent)
+    )
+    step.tools = tools.declared(record, keys.TOOLS, keys.REQUESTS_WITH_TOOLS)
+    if step.tools is None:
+        step.tools = tools.declared(of_agent, keys.AGENT_TOOLS)
+    reason = next(record.values(keys.FINISH_REASONS), "")
+    reason = reason[0] if isinstance(reason, list) and reason else reason
+    step.finish_reason = (step.output.finish_reason if step.output else "") or str(reason or "")
+    if any(message.has_content for message in inputs) and step.output and not step.output.withheld:
+        for call in step.calls:
+            call.arguments = {} if call.arguments is None else call.arguments
+    step.problem = record.problem or of_agent.problem
+    return step
+
+
+def _instructions(record: Record) -> str:
+    return merged(_best_messages(record, keys.INSTRUCTIONS, "system")).text
+
+
+def _best_messages(record: Record, names: tuple[str, ...], role: str) -> list[Message]:
+    """From the first key that has content, else from the first that has an outline."""
+    outline: list[Message] = []
+    problem = record.problem
+    for value in record.values(names):
+        messages = read_messages(value, role)
+        if any(message.has_content for message in messages):
+            record.problem = problem  # Another key has made up for one that was cut.
+            return messages
+        outline = outline or messages
+    return outline
+
+
+def _output(record: Record) -> Message | None:
+    messages = _best_messages(record, keys.OUTPUTS, "assistant")
+    if next(record.raw([keys.CHOICE_COUNT]), 1) != 1:
+        messages = [message for message in messages if message.has_content][:1] or messages
+    if not messages:
+        text = next(record.raw(keys.OUTPUT_TEXTS), None)
+        calls = next(record.values(keys.OUTPUT_CALLS), None)
+        if text is not None and not is_placeholder(text):
+            messages += read_messages(as_text(text), "assistant")
+        if isinstance(calls, list):
+            messages.append(Message("assistant", calls=[read_call(call) for call in calls]))
+    return merged(messages) if messages else None
+
+
+def _add_own_schemas(trace: _Trace, steps: list[Step]) -> None:
+    """Some frameworks list only the names on the agent, and put each schema on the tool's span."""
+    schemas = {
+        (trace.agents[span.id], span.tool): next(trace.record(span).values(keys.OWN_SCHEMA), None)
+        for span in trace.spans(TOOL)
+    }
+    for step in steps:
+        for name, tool in (step.tools or {}).items():
+            if tool.schema is None and step.tools:
+                step.tools[name] = replace(tool, schema=schemas.get((step.agent, name)))
+
+
+def _join_results(steps: list[Step], executions: list[ToolCall]) -> None:
+    """Gives each requested call its result: as the model saw it, else as the tool's span has it."""
+    seen = {id: result for step in steps for each in step.inputs for id, result in each.results if id}
+    by_id: dict[str, deque[ToolCall]] = defaultdict(deque)
+    by_name: dict[str, deque[ToolCall]] = defaultdict(deque)
+    asked = [call for step in steps for call in step.calls]
+    asked_ids = {call.id for call in asked if call.id}
+    for ran in executions:
+        (by_id[ran.id] if ran.id in asked_ids else by_name[ran.name]).append(ran)
+    for call in asked:
+        if queue := by_id[call.id] or by_name[call.name]:
+            ran = queue.popleft()
+            call.result, call.failed = ran.result, ran.failed
+        call.result = seen.get(call.id, call.result)
+    # Where calls have no ids, the agent's next prompt ends in their results, in order.
+    previous: dict[str, Step] = {}
+    for step in steps:
+        calls = previous[step.agent].calls if step.agent in previous else []
+        if step.inputs and len(calls) == len(step.inputs[-1].results):
+            for call, (_, result) in zip(calls, step.inputs[-1].results, strict=True):
+                call.result = result if call.result is None else call.result
+        previous[step.agent] = step
