@@ -1,0 +1,114 @@
+"""The JSON routes behind `spanwarden monitor`. The console's middleware checks the tokens."""
+
+import math
+import time
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+import orjson
+from aiohttp import web
+
+from spanwarden.errors import UserError
+
+if TYPE_CHECKING:
+    from spanwarden.monitors.service import Monitors
+
+_Action = Callable[["Monitors", web.Request], Awaitable[object]]
+
+_MAX_ROWS = 10_000
+_DAY = 86400
+
+
+def routes(open_monitors: Callable[[], Awaitable["Monitors"]]) -> list[web.RouteDef]:
+    def handler(action: _Action) -> Callable[[web.Request], Awaitable[web.Response]]:
+        async def handle(request: web.Request) -> web.Response:
+            try:
+                answer, status = await action(await open_monitors(), request), 200
+            except UserError as error:
+                if not hasattr(error, "status"):
+                    raise
+                answer, status = {"error": str(error)}, error.status
+            return web.Response(body=orjson.dumps(answer), status=status, content_type="application/json")
+
+        return handle
+
+    return [web.route(method, f"/api{path}", handler(action)) for method, path, action in _ROUTES]
+
+
+async def _create(monitors: "Monitors", request: web.Request) -> object:
+    return await monitors.create(await _body(request))
+
+
+async def _duplicate(monitors: "Monitors", request: web.Request) -> object:
+    changes = await _body(request)
+    return await monitors.duplicate(_name(request), changes.pop("name", ""), changes)
+
+
+async def _preview(monitors: "Monitors", request: web.Request) -> object:
+    """Every other parameter is a part of the filter."""
+    query = request.query
+    parts = {key: query.getall(key) for key in query if key not in ("since", "until", "scope")}
+    wanted = {key: values if len(values) > 1 else values[0] for key, values in parts.items()}
+    return await monitors.preview(wanted, *_period(request), query.get("scope", "trace"))
+
+
+async def _scores(monitors: "Monitors", request: web.Request) -> object:
+    monitor, trace_id, conversation_id, agent = map(
+        request.query.get, ("monitor", "trace_id", "conversation_id", "agent")
+    )
+    errors_only = request.query.get("errors_only") == "true"
+    return await monitors.scores(monitor, trace_id, conversation_id, agent, errors_only, _limit(request))
+
+
+def _name(request: web.Request) -> str:
+    return request.match_info["name"]
+
+
+async def _body(request: web.Request) -> dict[str, Any]:
+    try:
+        body = orjson.loads(await request.read())
+    except orjson.JSONDecodeError:
+        body = None
+    if not isinstance(body, dict):
+        raise UserError("the body must be a JSON object, like one entry of `monitors` in the config file")
+    return body
+
+
+def _number(request: web.Request, name: str, default: float) -> float:
+    try:
+        number = float(request.query.get(name, default))
+    except ValueError:
+        number = math.nan
+    if not 0 <= number < 1e12:
+        raise UserError(f"{name} must be a number that is not negative")
+    return number
+
+
+def _limit(request: web.Request) -> int:
+    return min(int(_number(request, "limit", 100)), _MAX_ROWS)
+
+
+def _period(request: web.Request) -> tuple[float, float]:
+    """With no end given it includes what is only now being written."""
+    now = time.time()
+    return _number(request, "since", now - _DAY), _number(request, "until", now + _DAY)
+
+
+_ROUTES: tuple[tuple[str, str, _Action], ...] = (
+    ("GET", "/monitors", lambda monitors, _: monitors.statuses()),
+    ("POST", "/monitors", _create),
+    ("GET", "/monitors/{name}", lambda monitors, request: monitors.status(_name(request))),
+    ("DELETE", "/monitors/{name}", lambda monitors, request: monitors.delete(_name(request))),
+    ("POST", "/monitors/{name}/duplicate", _duplicate),
+    ("POST", "/monitors/{name}/pause", lambda monitors, request: monitors.pause(_name(request))),
+    ("POST", "/monitors/{name}/resume", lambda monitors, request: monitors.resume(_name(request))),
+    ("POST", "/monitors/{name}/run", lambda monitors, request: monitors.run(_name(request))),
+    ("GET", "/monitors/{name}/samples", lambda monitors, r: monitors.samples(_name(r), _limit(r))),
+    (
+        "GET",
+        "/monitors/{name}/series",
+        lambda monitors, r: monitors.series(_name(r), *_period(r), _number(r, "step", 3600)),
+    ),
+    ("GET", "/monitor-preview", _preview),
+    ("GET", "/scores", _scores),
+)

@@ -1,0 +1,78 @@
+"""Scores saved telemetry as a running sidecar would, with no sampling, no cap and nothing stored."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+
+from spanwarden.config import Config
+from spanwarden.config.monitors import Monitor
+from spanwarden.history.scores import Score
+from spanwarden.monitors.definitions import selector_of
+from spanwarden.monitors.evaluation import Evaluation, Evaluator
+from spanwarden.monitors.events import EXPLANATION, write_events
+from spanwarden.monitors.holding import Holder
+from spanwarden.monitors.runner import count, samples_of
+from spanwarden.monitors.scorer import ReadReference
+from spanwarden.monitors.selection import Selection
+from spanwarden.offline import OfflineAudit
+from spanwarden.otlp.signals import LOGS, METRICS, Signal
+
+_NO_LIMIT = 1 << 60
+
+
+@dataclass(frozen=True)
+class Scored:
+    monitor: Monitor
+    counts: Counter[str]
+    scores: list[tuple[Score, str]]
+    """Each with its explanation, as far as the allowlist lets that pass."""
+
+
+class Offline:
+    def __init__(self, config: Config, monitors: Sequence[Monitor], read: ReadReference) -> None:
+        self._monitors = [
+            each.model_copy(update={"sample_percent": 100, "max_samples": 0}) for each in monitors
+        ]
+        self._evaluator = Evaluator(config, read)
+        self._audit = OfflineAudit(config.audit.settings(), config.redaction.policy())
+        self._holder = Holder(_NO_LIMIT)
+        self._selection = Selection(self._holder)
+        self._selection.choose([selector_of(monitor, self._holder) for monitor in self._monitors])
+
+    def add(self, signal: Signal, data: bytes) -> None:
+        if signal is not METRICS:
+            self._holder.add(self._audit.add(signal, data), 0)
+
+    async def score(self) -> list[Scored]:
+        self._selection.see(self._audit.finish(), 0)
+        scored = []
+        async with self._evaluator.scorer.running():
+            for monitor, selector in zip(self._monitors, self._selection.selectors, strict=True):
+                selector.close_quiet(float("inf"), _NO_LIMIT)
+                counts = Counter(selector.counts())
+                samples = await samples_of(selector.take(), counts)
+                plan = self._evaluator.plan(monitor)
+                done = await self._evaluator.without_judge(plan, samples)
+                await self._evaluator.with_judge(plan, samples, done, float("inf"))
+                done.sort(
+                    key=lambda each: (
+                        each.sample.span.start,
+                        each.sample.trace_id,
+                        monitor.metrics.index(each.metric),
+                    )
+                )
+                now = time.time()
+                scores = [(each.score(now), self._allowed_explanation(each, now)) for each in done]
+                scored.append(Scored(monitor, counts + count(samples), scores))
+        return scored
+
+    def _allowed_explanation(self, evaluation: Evaluation, now: float) -> str:
+        if not (evaluation.explanation and self._audit.redactor.policy.allow):
+            return ""
+        batch = self._audit.redactor.index(LOGS, write_events([(evaluation, evaluation.score(now))]))
+        clean = ExportLogsServiceRequest.FromString(self._audit.redact(batch))
+        attributes = clean.resource_logs[0].scope_logs[0].log_records[0].attributes
+        return next((each.value.string_value for each in attributes if each.key == EXPLANATION), "")

@@ -1,0 +1,78 @@
+"""What the console and the commands are told."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from spanwarden.monitors.causes import CAUSES, ERRORS
+
+FUNNEL = ("seen", "matched", "sampled", "had_content", "scored", "failed")
+
+
+@dataclass(frozen=True)
+class Problem:
+    code: str
+    count: int
+    cause: str
+    fix: str
+
+
+@dataclass(frozen=True)
+class Status:
+    """The funnel, the means and the problems are those of the last day."""
+
+    name: str
+    source: str
+    """`file` or `created`."""
+    state: str
+    """`active` or `paused`."""
+    definition: dict[str, Any]
+    funnel: dict[str, int]
+    waiting: int
+    last_run: float | None
+    next_run: float | None
+    means: dict[str, float]
+    problems: list[Problem]
+
+
+@dataclass(frozen=True)
+class Preview:
+    seen: int
+    matched: int
+    ids: list[str]
+    """Of the newest matches: trace ids, or conversation ids."""
+    left_out: int
+    """Traces of the period that the history has not kept, or that are too many to look at."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    name: str
+    description: str
+    scopes: tuple[str, ...]
+    available: bool
+
+
+def diagnose(counts: Mapping[str, int], paused: bool, waiting: int, talking: int) -> list[Problem]:
+    """First the stage at which everything stops, if one does; then errors; then the rest, by number."""
+    found = [(code, count) for code, count in counts.items() if code in CAUSES and count]
+    found.sort(key=lambda entry: (entry[0] not in ERRORS, -entry[1]))
+    if state := _state(counts, paused, waiting, talking):
+        found.insert(0, (state, 0))
+    return [Problem(code, count, *CAUSES[code]) for code, count in found]
+
+
+def _state(counts: Mapping[str, int], paused: bool, waiting: int, talking: int) -> str:
+    if paused:
+        return "paused"
+    if counts.get("sampled") or counts.get("memory"):
+        return ""
+    if waiting:
+        return "not_run_yet"
+    if counts.get("matched"):
+        return "none_sampled"
+    if counts.get("seen"):
+        return "no_match"
+    if talking:
+        return "still_talking"
+    return "" if counts.get("no_conversation_id") else "no_traffic"
