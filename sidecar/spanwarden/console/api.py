@@ -15,24 +15,29 @@ if TYPE_CHECKING:
 
 _Action = Callable[["Monitors", web.Request], Awaitable[object]]
 
+OPEN_MONITORS: "web.AppKey[Callable[[], Awaitable[Monitors]]]" = web.AppKey("open_monitors")
+"""Loads the monitors on first use."""
+
 _MAX_ROWS = 10_000
 _DAY = 86400
 
 
-def routes(open_monitors: Callable[[], Awaitable["Monitors"]]) -> list[web.RouteDef]:
-    def handler(action: _Action) -> Callable[[web.Request], Awaitable[web.Response]]:
-        async def handle(request: web.Request) -> web.Response:
-            try:
-                answer, status = await action(await open_monitors(), request), 200
-            except UserError as error:
-                if not hasattr(error, "status"):
-                    raise
-                answer, status = {"error": str(error)}, error.status
-            return web.Response(body=orjson.dumps(answer), status=status, content_type="application/json")
+def install(app: web.Application, open_monitors: Callable[[], Awaitable["Monitors"]]) -> None:
+    app[OPEN_MONITORS] = open_monitors
+    app.add_routes([web.route(method, f"/api{path}", _handler(action)) for method, path, action in _ROUTES])
 
-        return handle
 
-    return [web.route(method, f"/api{path}", handler(action)) for method, path, action in _ROUTES]
+def _handler(action: _Action) -> Callable[[web.Request], Awaitable[web.Response]]:
+    async def handle(request: web.Request) -> web.Response:
+        try:
+            answer, status = await action(await request.app[OPEN_MONITORS](), request), 200
+        except UserError as error:
+            if not hasattr(error, "status"):
+                raise
+            answer, status = {"error": str(error)}, error.status
+        return web.Response(body=orjson.dumps(answer), status=status, content_type="application/json")
+
+    return handle
 
 
 async def _create(monitors: "Monitors", request: web.Request) -> object:
