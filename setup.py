@@ -10,6 +10,7 @@ from setuptools.errors import CCompilerError, ExecError, PlatformError
 
 SOURCE = Path("sidecar")
 HOT_PACKAGES = ("otlp", "conventions", "redaction", "audit")
+HOT_MODULES = ("monitors/holding.py", "monitors/measures.py", "monitors/selection.py")
 # These only call libraries or wait for I/O, so compiling them would gain nothing.
 COLD_MODULES = (
     "__init__.py",
@@ -41,6 +42,7 @@ def hot_extensions(target_dir: str) -> list[Extension]:
         for path in (SOURCE / "spanwarden" / package).rglob("*.py")
         if path.name not in COLD_MODULES
     )
+    modules += [str(SOURCE / "spanwarden" / name) for name in HOT_MODULES]
     # The build environment holds none of the run-time libraries, so the strict settings cannot apply here.
     options = [
         "--config-file=",

@@ -12,13 +12,14 @@ from spanwarden.forward.outcomes import STORAGE_FAILED, STORAGE_FULL, Refusal, R
 from spanwarden.history.traces import History
 from spanwarden.metrics import Metrics
 from spanwarden.otlp.batch import Batch, Node, Section
-from spanwarden.otlp.signals import METRICS, Signal
+from spanwarden.otlp.signals import LOGS, METRICS, Signal
 from spanwarden.redaction.redactor import Redactor
 from spanwarden.redaction.tally import Removal
 from spanwarden.reporting import AuditReporter, RedactionReporter
 from spanwarden.vault.errors import StagingError
 
 if TYPE_CHECKING:
+    from spanwarden.monitors.service import Monitors
     from spanwarden.vault.service import Vault
 
 # Spans judged between two turns of the event loop: a few milliseconds of work.
@@ -33,6 +34,7 @@ class Pipeline:
         self._assembler = Assembler(settings, self._passes)
         self._redactions = RedactionReporter(self._redactor.tally, metrics)
         self.vault: Vault | None = None
+        self.monitors: Monitors | None = None
         self.history = History(config, metrics)
         self._verdicts = AuditReporter(self._assembler, metrics, self.history.keep)
 
@@ -62,14 +64,24 @@ class Pipeline:
             return None
         return await self._destination.deliver(signal, clean, count, time_left)
 
+    async def export_results(self, data: bytes) -> Rejected | None:
+        """For the monitors' log records, which are redacted but neither audited nor sampled."""
+        clean, count = await self._redact(self._redactor.index(LOGS, data))
+        return await self._destination.deliver(LOGS, clean, count)
+
     async def _clean(self, signal: Signal, data: bytes) -> tuple[bytes, int]:
         """The index is larger than the request, and ends here rather than wait for the upstream."""
-        redactor, now = self._redactor, time.time()
-        batch = redactor.index(signal, data)
+        batch = self._redactor.index(signal, data)
         if signal is not METRICS:
             self._assembler.add(batch, time.monotonic())
             for service in self._assembler.take_new_services():
                 self._verdicts.welcome(service)
+            if self.monitors:
+                self.monitors.collect(batch, time.monotonic())
+        return await self._redact(batch)
+
+    async def _redact(self, batch: Batch) -> tuple[bytes, int]:
+        redactor, now = self._redactor, time.time()
         if self.vault:
             try:
                 await self.vault.keep(redactor.collect(batch, now))
@@ -96,3 +108,5 @@ class Pipeline:
         for report in reports:
             self._verdicts.report(report)
         self.history.add(reports)
+        if self.monitors:
+            self.monitors.observe(reports, time.monotonic())

@@ -22,6 +22,7 @@ COMMANDS = {
     "demo": "Send example traces through a sidecar and show the results.",
     "rules": "Explain the audit rules.",
     "console": "Print the console's address and admin token.",
+    "monitor": "Score live traffic or saved files, and manage the monitors.",
     "content": "Read and erase the content in the vault, and make its keys.",
     "config": "Check a config file, or print its schema.",
 }

@@ -11,6 +11,7 @@ from spanwarden import __version__
 from spanwarden.build import build_kind
 from spanwarden.config import Config
 from spanwarden.config.listen import Address
+from spanwarden.console import api
 from spanwarden.console.app import Console
 from spanwarden.forward.destination import Destination
 from spanwarden.forward.files import Files
@@ -27,6 +28,7 @@ from spanwarden.receive.http_server import http_listener
 from spanwarden.receive.intake import Intake
 from spanwarden.receive.sockets import HttpListener
 from spanwarden.server import process
+from spanwarden.server.monitoring import Monitoring
 from spanwarden.server.reload import POLL_INTERVAL, Reloader
 from spanwarden.server.status import Status
 from spanwarden.storage.folder import serving_lock
@@ -69,6 +71,8 @@ class Sidecar:
         self._intake = Intake(config.receive, settings.gate, self._pipeline, metrics)
         self._status = Status(metrics)
         self._console = Console(config, self._pipeline.history, metrics, self._pipeline.removals)
+        self._monitoring = Monitoring(config, self._pipeline, metrics)
+        api.install(self._console.app, self._monitoring.open)
         self._receivers: list[Listener] = []
         self._stop_requests = asyncio.Semaphore(0)
         self._throttle = Throttle()
@@ -87,11 +91,14 @@ class Sidecar:
                 stack.push_async_callback(vault.close)
                 await vault.start()
             stack.push_async_callback(self._pipeline.history.close)
+            stack.push_async_callback(self._monitoring.close)
+            await self._monitoring.tick()
             addresses = await self._listen(stack)
             stack.callback(self._console.close)
             self._console.open(addresses)
             for interval, job in (
                 (_TICK_INTERVAL, self._pipeline.tick),
+                (_TICK_INTERVAL, self._monitoring.tick),
                 (SWEEP_INTERVAL, self._intake.admission.sweep),
                 (FLUSH_INTERVAL, self._pipeline.history.flush),
                 (POLL_INTERVAL, self._reload_if_changed),
@@ -138,6 +145,7 @@ class Sidecar:
         await self._intake.admission.close()
         await asyncio.gather(*(receiver.stop(_LAST_ANSWERS) for receiver in self._receivers))
         self._pipeline.close()
+        await self._monitoring.finish()
         await self._destination.flush()
         if self._pipeline.vault:
             await self._pipeline.vault.flush()
@@ -152,6 +160,7 @@ class Sidecar:
             self._pipeline.configure(settings.config)
             if self._pipeline.vault and settings.config.vault:
                 self._pipeline.vault.configure(settings.config.vault, settings.vault_keys)
+            self._monitoring.configure(settings.config)
             self._console.configure(settings.config)
             self._intake.configure(settings.config.receive, settings.gate)
             if settings.config.upstream.endpoint or not self._config.upstream.endpoint:
