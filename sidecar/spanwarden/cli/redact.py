@@ -10,10 +10,12 @@ from typing import Annotated
 import typer
 
 from spanwarden.audit.extraction import Extractor
+from spanwarden.audit.repair.repairer import Repairer
+from spanwarden.audit.repair.requests import Requests, read_requests
 from spanwarden.cli.inputs import Inputs, Paths, SignalOption
 from spanwarden.config import load_config
 from spanwarden.conventions.classes import UNKNOWN
-from spanwarden.otlp.signals import Signal
+from spanwarden.otlp.signals import TRACES, Signal
 from spanwarden.otlp.to_json import to_json
 from spanwarden.redaction.redactor import Redactor
 from spanwarden.redaction.tally import Tally
@@ -30,25 +32,42 @@ def command(
 ) -> None:
     """Remove GenAI content from telemetry in files, as the sidecar would.
 
-    Writes OTLP/JSON lines to standard output, and says on standard error what it took out.
+    Writes OTLP/JSON lines to standard output, and says on standard error what it took out. With
+    audit.repair in the config, it also repairs the traces, and writes them last.
     """
     settings = load_config(config)
     redactor = Redactor(settings.redaction.policy())
     extractor = Extractor(settings.audit.settings())
     inputs = Inputs(paths, signal)
     now = time.time()
+    # A trace's spans may be anywhere in the input, so with repair they wait for its end.
+    held: list[bytes] = []
+    requests: Requests = {}
 
     def write(signal: Signal, data: bytes) -> None:
         batch = redactor.index(signal, data)
         extractor.amend(batch)  # A tool failure that shows only in its result must outlive the result.
         clean = redactor.redact(batch, now)
-        sys.stdout.buffer.writelines([to_json(signal, clean), b"\n"])
-        sys.stdout.buffer.flush()
+        if settings.audit.repair and signal is TRACES:
+            read_requests(batch, requests)
+            held.append(clean)
+        else:
+            _write_line(signal, clean)
 
     inputs.each(write)
+    if held:
+        repairer = Repairer(settings.audit.settings())
+        for data in repairer.repair(held, requests):
+            _write_line(TRACES, data)
+        print(f"spanwarden: spans repaired: {repairer.repaired_spans:,}", file=sys.stderr)
     _summarise(redactor.tally)
     if inputs.damaged:
         raise typer.Exit(2)
+
+
+def _write_line(signal: Signal, data: bytes) -> None:
+    sys.stdout.buffer.writelines([to_json(signal, data), b"\n"])
+    sys.stdout.buffer.flush()
 
 
 def _summarise(tally: Tally) -> None:

@@ -9,6 +9,9 @@ from spanwarden.audit.settings import Override, Settings, SideEffect, ToolFailur
 from spanwarden.config.errors import InvalidAt, unknown
 from spanwarden.config.values import Duration, Many, Section, Text, one_of, setting
 
+FORWARD = "forward"
+QUARANTINE = "quarantine"
+
 _PATTERN = "`*` matches any text."
 
 
@@ -72,6 +75,21 @@ class Audit(Section):
         BeforeValidator(_all_or_none),
         WithJsonSchema({"type": ["array", "string", "boolean"], "items": {"type": "string"}}),
     ] = setting([], f"The services that are meant to send no content, or `true` for all. {_PATTERN}")
+    repair: bool = setting(
+        False, "Holds each trace on disk until it is judged, then makes it fit the profile where it can."
+    )
+    on_violation: Annotated[str, one_of("action", (FORWARD, QUARANTINE))] = setting(
+        FORWARD, "With `quarantine`, traces are held until they are judged, and those that violate stay."
+    )
+
+    @property
+    def quarantines(self) -> bool:
+        return self.on_violation == QUARANTINE
+
+    @property
+    def holds(self) -> bool:
+        """Whether spans wait for their trace's verdict."""
+        return self.repair or self.quarantines
 
     def settings(self) -> Settings:
         return Settings(

@@ -1,0 +1,92 @@
+"""Copies agent names down the tree and, for Honeycomb, names each delegation after its caller."""
+
+from typing import Final
+
+from spanwarden.audit import profiles, traits
+from spanwarden.audit.facts import NOWHERE, Fact
+from spanwarden.audit.repair.draft import AGENT_NAME, ATTRIBUTION, Draft
+from spanwarden.audit.repair.lineage import Bearer, Lineage
+from spanwarden.conventions import facts
+from spanwarden.conventions.identity import OPERATIONS
+
+_NAME: Final = "gen_ai.agent.name"
+_ID: Final = "gen_ai.agent.id"
+_WORKFLOW: Final = "invoke_workflow"
+
+
+def repair(draft: Draft, lineage: Lineage) -> list[str]:
+    """Gives the agent name that each span ends up with."""
+    spans = draft.trace.spans
+    given = [_given_name(draft, span) for span in spans]
+    on_calls = _names_on_own_calls(spans, given)
+    names: list[str] = []
+    for at, span in enumerate(spans):
+        above = lineage.agents.get(span.parent_id)
+        inherited = above.name if above is not None and above.reaches(span) else ""
+        if span.has(traits.AGENT):
+            name = given[at] or on_calls[at]
+            # Under its caller's name, an agent is known only by its calls. Beneath a nameless one, nobody is.
+            beneath = (on_calls[at] or name) if name == inherited else name
+        else:
+            name = given[at] or inherited or _workflow_name(draft, span)
+            beneath = name if span.has(traits.GENAI) else inherited or name
+        if beneath != "" and beneath != inherited:
+            lineage.agents[span.span_id] = Bearer(beneath, span.label.origin)
+        elif above is not None and (beneath != "" or not span.has(traits.AGENT)):
+            lineage.agents[span.span_id] = above
+        if name != "" and not span.has(traits.OWN_AGENT) and _needs_name(draft, span):
+            draft.set(span, _NAME, name, AGENT_NAME)
+        names.append(name)
+    if draft.trace.has(traits.AGENT):
+        _attribute_to_callers(draft, lineage, names)
+    return names
+
+
+def _given_name(draft: Draft, span: Fact) -> str:
+    return draft.in_full(span, facts.AGENT, span.label.agent) if span.has(traits.HAS_AGENT) else ""
+
+
+def _names_on_own_calls(spans: list[Fact], names: list[str]) -> list[str]:
+    """By an agent's position, the first name on a call that it makes in its own service."""
+    found = [""] * len(spans)
+    for at, span in enumerate(spans):
+        agent = span.enclosing_agent
+        if span.has(traits.CALL) and agent != NOWHERE and spans[agent].service == span.service:
+            found[agent] = found[agent] or names[at]
+    return found
+
+
+def _workflow_name(draft: Draft, span: Fact) -> str:
+    """The conventions give a workflow no agent name, so only a profile that demands one gets it."""
+    if not span.has(traits.GENAI) or span.has(traits.CALL) or not draft.forbids(profiles.NO_AGENT_NAME, span):
+        return ""
+    identity = draft.identity(span)
+    name = identity.text(facts.WORKFLOW)
+    if name == "" and OPERATIONS.get(identity.dialect(), {}).get(identity.text(facts.SPAN_KIND)) == _WORKFLOW:
+        name = identity.entity(draft.source(span).node)
+    first_word, _, rest = span.label.name.partition(" ")
+    return (rest if name == "" and first_word == _WORKFLOW else name).strip()
+
+
+def _needs_name(draft: Draft, span: Fact) -> bool:
+    if span.has(traits.EMPTY_AGENT | traits.AGENT):
+        return draft.minds(profiles.UNNAMED_AGENT, span)
+    return span.has(traits.GENAI) and draft.minds(profiles.NO_AGENT_NAME, span)
+
+
+def _attribute_to_callers(draft: Draft, lineage: Lineage, names: list[str]) -> None:
+    """The caller is found as INVOKE_ATTRIBUTION_INVALID finds it, but among the repaired names."""
+    spans = draft.trace.spans
+    on_calls = _names_on_own_calls(spans, names)
+    acting: list[Bearer | None] = []
+    for at, span in enumerate(spans):
+        caller = acting[span.parent] if span.parent != NOWHERE else lineage.agents.get(span.parent_id)
+        must_follow = span.has(traits.AGENT) and draft.forbids(profiles.CALLEE_NAME, span)
+        if must_follow and caller is not None and caller.name != names[at] and caller.reaches(span):
+            names[at] = caller.name
+            draft.set(span, _NAME, caller.name, ATTRIBUTION)
+            if span.has(traits.HAS_AGENT_ID):  # The callee's id would collide with the caller's.
+                draft.set(span, _ID, None, ATTRIBUTION)
+        name = on_calls[at] or (names[at] if span.has(traits.GENAI) else "")
+        unchanged = name == "" or (caller is not None and caller.name == name and caller.reaches(span))
+        acting.append(caller if unchanged else Bearer(name, span.label.origin))

@@ -1,0 +1,65 @@
+"""Gives each tool call an id of its own: its dialect's, else the model's, else one made from its span id."""
+
+from typing import Final
+
+from spanwarden.audit import profiles, traits
+from spanwarden.audit.calls import Call
+from spanwarden.audit.repair.draft import CALL_ID, Draft
+from spanwarden.audit.repair.requests import Request, digest
+from spanwarden.conventions import facts
+
+_KEY: Final = "gen_ai.tool.call.id"
+
+
+def repair(draft: Draft, requests: list[Request], literal: bool) -> None:
+    """With `literal`, an MCP request id does not serve as a call id."""
+    trace = draft.trace
+    asked = _by_call(draft, requests)
+    holders: dict[str, Call] = {}
+    # By agent and tool, the ids that a model has asked for and that no span has.
+    unanswered: dict[tuple[int, int], dict[str, None]] = {}
+    new_ids: dict[int, str] = {}
+    for at, call in enumerate(trace.calls):
+        agent = int(call.top.enclosing_agent)
+        for _, call_id, tool in asked.get(at, []):
+            unanswered.setdefault((agent, tool), {})[call_id] = None
+        if not call.has(traits.TOOL):
+            continue
+        call_id = call.call_id
+        if _needs_new_id(draft, call, holders.get(call_id), literal):
+            # With two requests for one tool, nothing tells which of them this call answers.
+            candidates = list(unanswered.pop((agent, digest(call.tool)), {}))
+            known = len(candidates) == 1 and candidates[0] not in holders
+            call_id = new_ids[at] = candidates[0] if known else f"span_{call.top.hex_id}"
+        elif (
+            call_id != "" and not call.has(traits.OWN_CALL_ID) and draft.minds(profiles.NO_CALL_ID, call.top)
+        ):
+            new_ids[at] = draft.in_full(call.top, facts.CALL_ID, call_id)
+        if call_id != "":
+            holders[call_id] = call
+    for span in trace.spans if new_ids else []:
+        carries_id = span.has(traits.TOOL) and (span.call_id != "" or span is trace.calls[span.call].top)
+        if carries_id and span.call in new_ids:
+            draft.set(span, _KEY, new_ids[span.call], CALL_ID)
+
+
+def _by_call(draft: Draft, requests: list[Request]) -> dict[int, list[Request]]:
+    """By the position of the model call, its requests whose ids no span has."""
+    asked: dict[int, list[Request]] = {}
+    if requests:
+        used = {call.call_id for call in draft.trace.calls}
+        models = {int(span.span_id): int(span.call) for span in draft.trace.spans if span.has(traits.MODEL)}
+        for request in requests:
+            if request[0] in models and request[1] not in used:
+                asked.setdefault(models[request[0]], []).append(request)
+    return asked
+
+
+def _needs_new_id(draft: Draft, call: Call, holder: Call | None, literal: bool) -> bool:
+    if call.call_id == "":
+        return draft.minds(profiles.NO_CALL_ID, call.top) and (literal or not call.has(traits.HAS_CALL_ID))
+    if holder is None:
+        return False
+    # A retry may reuse an id, and across a gap two spans may be one call.
+    related = holder.has(traits.FAILED | traits.PAUSED | traits.ORPHAN) or call.has(traits.ORPHAN)
+    return not (related and holder.tool == call.tool) and draft.minds(profiles.SHARED_CALL_ID, call.top)

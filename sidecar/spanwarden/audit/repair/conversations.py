@@ -1,0 +1,42 @@
+"""Gives a trace's GenAI spans one conversation id: that of the outermost span that has one."""
+
+from typing import Final
+
+from spanwarden.audit import profiles, traits
+from spanwarden.audit.facts import NOWHERE
+from spanwarden.audit.repair.draft import CONVERSATION, Draft
+from spanwarden.audit.repair.lineage import Lineage
+from spanwarden.conventions import facts
+
+_KEY: Final = "gen_ai.conversation.id"
+
+
+def repair(draft: Draft, lineage: Lineage) -> None:
+    if lineage.conversation == "":
+        lineage.conversation = _outermost(draft)
+    if lineage.conversation == "":
+        return
+    handed_down: list[str] = []
+    for span in draft.trace.spans:
+        own = ""
+        if span.has(traits.HAS_CONVERSATION):
+            own = draft.in_full(span, facts.CONVERSATION, span.conversation)
+        wanted = handed_down[span.parent] if span.parent != NOWHERE else lineage.conversation
+        if own != "" and own != wanted:
+            if draft.minds(profiles.CONFLICTING_IDS, span):
+                draft.set(span, _KEY, wanted, CONVERSATION)
+            else:
+                wanted = own
+        lacks_id = span.has(traits.GENAI) and not span.has(traits.OWN_CONVERSATION)
+        if lacks_id and draft.minds(profiles.NO_CONVERSATION_ID, span):
+            draft.set(span, _KEY, wanted, CONVERSATION)
+        handed_down.append(wanted)
+
+
+def _outermost(draft: Draft) -> str:
+    for span in draft.trace.spans:
+        conversation = draft.trace.conversation_of(span)
+        if conversation != "":
+            fact = facts.SESSION if span.has(traits.HAS_SESSION) else facts.CONVERSATION
+            return draft.in_full(span, fact, conversation)
+    return ""

@@ -1,0 +1,83 @@
+"""Makes a failure show: in the failed span's status and `error.type`, and on its ancestors."""
+
+from typing import Final
+
+from mypy_extensions import i64
+
+from spanwarden.audit import profiles, traits
+from spanwarden.audit.facts import NOWHERE, Fact
+from spanwarden.audit.failures import mark_failures
+from spanwarden.audit.repair.draft import ATTRIBUTES, STATUS, Draft
+from spanwarden.conventions.names import OTHER, is_free_text
+from spanwarden.otlp.batch import STATUS_ERROR
+
+_KEY: Final = "error.type"
+_JUDGEMENTS: Final[i64] = traits.SHELTERED | traits.HANDLED | traits.UNHANDLED | traits.UNDECIDED
+# A call that is marked as failed no longer handles an earlier failure, so one round may lead to another.
+# Real traces need two. The limit keeps a contrived one from taking quadratic time.
+_MAX_ROUNDS: Final = 8
+
+
+def repair(draft: Draft) -> None:
+    """This changes the trace's facts, so it comes last."""
+    trace = draft.trace
+    error_types = [_declare(draft, span) if span.failed else "" for span in trace.spans]
+    for _ in range(_MAX_ROUNDS):
+        if not _mark_ancestors(draft, error_types):
+            return
+        for span in trace.spans:
+            span.traits &= ~_JUDGEMENTS
+        mark_failures(trace.spans, not trace.gap, not trace.gap)
+
+
+def _declare(draft: Draft, span: Fact) -> str:
+    """Gives the failed span's error type."""
+    error_type = span.extra.error_type
+    if error_type != "":
+        return error_type
+    error_type = _exception_type(draft, span)
+    if draft.source(span).node.status_code != STATUS_ERROR:  # Its dialect marks failure by an event alone.
+        draft.fail(span)
+    if error_type != "" and span.has(traits.GENAI) and draft.minds(profiles.NO_ERROR_TYPE, span):
+        draft.set(span, _KEY, error_type, ATTRIBUTES)
+    return error_type or OTHER
+
+
+def _exception_type(draft: Draft, span: Fact) -> str:
+    source = draft.source(span)
+    for event in reversed(source.node.parts):
+        row = source.batch.find(event, "exception.type")
+        if row >= 0:
+            text = source.batch.text(row)
+            return "" if is_free_text(text) else text
+    return ""
+
+
+def _mark_ancestors(draft: Draft, error_types: list[str]) -> bool:
+    """Whether it marked any."""
+    spans = draft.trace.spans
+    marked = False
+    for at, span in enumerate(spans):
+        if not span.failed or not span.has(traits.HANDLED | traits.UNHANDLED | traits.UNDECIDED):
+            continue
+        always = draft.forbids(profiles.HANDLED, span)
+        if not always and not (span.has(traits.UNHANDLED) and draft.minds(profiles.UNHANDLED, span)):
+            continue
+        above = span.parent
+        while above != NOWHERE and _takes_failure(spans[above], always):
+            ancestor = spans[above]
+            ancestor.traits |= traits.FAILED
+            error_types[above] = error_types[at]
+            draft.fail(ancestor)
+            draft.set(ancestor, _KEY, error_types[at], STATUS)
+            marked = True
+            above = ancestor.parent
+    return marked
+
+
+def _takes_failure(span: Fact, always: bool) -> bool:
+    """Unless the profile says `always`, a failure stops at a queue, and where it leaves the agent's run."""
+    if span.has(traits.FAILED | traits.PAUSED):
+        return False
+    in_run = span.has(traits.GENAI | traits.RECORD) or span.enclosing_agent != NOWHERE
+    return always or (in_run and not span.has(traits.PRODUCER))

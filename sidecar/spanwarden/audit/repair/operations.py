@@ -1,0 +1,89 @@
+"""Writes what a dialect says, or what a span plainly is, under the `gen_ai` names."""
+
+from typing import Final
+
+from mypy_extensions import i64
+
+from spanwarden.audit import profiles, traits
+from spanwarden.audit.facts import Fact
+from spanwarden.audit.repair.draft import ATTRIBUTES, OPERATION, Draft
+from spanwarden.conventions import facts
+
+_KEY: Final = "gen_ai.operation.name"
+_WORKFLOW: Final = "invoke_workflow"
+# The conventional operations outside Honeycomb's nine that one of the nine describes truly.
+_FOR_HONEYCOMB: Final = {"plan": _WORKFLOW, "search_memory": "retrieval"}
+
+
+def repair(draft: Draft, agent_names: list[str]) -> None:
+    for at, span in enumerate(draft.trace.spans):
+        if not span.has(traits.GENAI):
+            continue
+        operation = "" if span.has(traits.HONEYCOMB_OPERATION) else _operation(draft, span, agent_names[at])
+        if operation != "":
+            draft.set(span, _KEY, operation, OPERATION)
+        if span.has(traits.CALL) and (span.has(traits.LISTED_OPERATION) or operation not in ("", _WORKFLOW)):
+            _describe_call(draft, span)
+
+
+def _operation(draft: Draft, span: Fact, agent_name: str) -> str:
+    """Empty if the span is to stay as it is."""
+    if span.has(traits.LISTED_OPERATION):
+        forbidden = draft.forbids(profiles.NOT_IN_HONEYCOMB, span)
+        return _FOR_HONEYCOMB.get(span.label.operation, "") if forbidden else ""
+    if span.has(traits.CALL):
+        call = draft.trace.calls[span.call]
+        # A backend would count the call once for each span that has the operation.
+        if call.top is span and not call.has(traits.LISTED_OPERATION):
+            return _call_operation(draft, span)
+        if not span.has(traits.OWN_OPERATION):
+            return ""
+    elif span.has(traits.MAPPED_OPERATION):
+        # Declared as an agent, a nameless span would turn advice into a violation.
+        nameless = span.has(traits.AGENT) and agent_name == ""
+        return span.label.operation if draft.minds(profiles.CUSTOM_OPERATION, span) and not nameless else ""
+    return _WORKFLOW if draft.forbids(profiles.CUSTOM_OPERATION, span) and not span.has(traits.CALL) else ""
+
+
+def _call_operation(draft: Draft, span: Fact) -> str:
+    if not draft.minds(profiles.UNRECOGNIZED_CALL, span):
+        return ""
+    if span.has(traits.MAPPED_OPERATION):
+        return span.label.operation
+    if draft.trace.gap:  # It may only wrap a call that is missing.
+        return ""
+    if span.has(traits.TOOL):
+        return "execute_tool"
+    return "embeddings" if "embed" in f"{span.label.name} {span.label.model}".lower() else "chat"
+
+
+def _describe_call(draft: Draft, span: Fact) -> None:
+    identity = draft.identity(span)
+    if span.has(traits.TOOL):
+        if not identity.is_own(facts.TOOL):
+            tool = draft.in_full(span, facts.TOOL, span.label.tool) or draft.trace.calls[span.call].tool
+            _fill(draft, span, "gen_ai.tool.name", tool)
+        return
+    if not identity.is_own(facts.MODEL):
+        _fill(draft, span, "gen_ai.request.model", identity.text(facts.MODEL))
+    _fill(draft, span, "gen_ai.provider.name", identity.text(facts.PROVIDER))
+    _count(draft, span, "gen_ai.usage.input_tokens", i64(span.input_tokens))
+    _count(draft, span, "gen_ai.usage.output_tokens", i64(span.output_tokens))
+
+
+def _fill(draft: Draft, span: Fact, key: str, text: str) -> None:
+    if text != "" and not _has(draft, span, key):
+        draft.set(span, key, text, ATTRIBUTES)
+
+
+def _count(draft: Draft, span: Fact, key: str, tokens: i64) -> None:
+    """Also turns a count that came as text into an integer."""
+    source = draft.source(span)
+    row = source.batch.find(source.node, key)
+    if tokens > 0 and (row < 0 or source.batch.integer(row) == 0):
+        draft.set(span, key, int(tokens), ATTRIBUTES)
+
+
+def _has(draft: Draft, span: Fact, key: str) -> bool:
+    source = draft.source(span)
+    return source.batch.find(source.node, key) >= 0

@@ -1,0 +1,104 @@
+"""Repairs the traces in a set of redacted requests."""
+
+from dataclasses import replace
+from typing import Final, final
+
+from spanwarden.audit import profiles, traits
+from spanwarden.audit.assembly import Assembler
+from spanwarden.audit.findings import Finding
+from spanwarden.audit.repair import agents, call_ids, conversations, errors, operations
+from spanwarden.audit.repair.draft import REPAIRED_KEY, Copy, Draft, write
+from spanwarden.audit.repair.lineage import Lineages
+from spanwarden.audit.repair.requests import Request, Requests
+from spanwarden.audit.report import Report
+from spanwarden.audit.settings import Settings
+from spanwarden.audit.severities import Severities
+from spanwarden.conventions.catalogue import key_table
+from spanwarden.conventions.identity import Identity
+from spanwarden.otlp.batch import Batch
+from spanwarden.otlp.index import index
+from spanwarden.otlp.signals import TRACES
+
+_NO_LIMIT: Final = 1 << 60
+_REPAIRED_RULES: Final = frozenset(
+    [reason.rule for reason in profiles.REASONS[: profiles.HANDLED.number + 1]]
+    + [profiles.NO_MODEL.rule, profiles.DEPRECATED_NAME.rule]
+)
+_REPAIRED_REASONS: Final = frozenset(
+    [profiles.NO_ERROR_TYPE.name, profiles.NO_AGENT_SPAN.name, profiles.AGENT_ATTRIBUTE_MISSING.name]
+)
+
+
+def may_change(finding: Finding, conversation: str) -> bool:
+    """Whether a repair can end such a finding. If not, it stands, whatever the redacted spans still show."""
+    if finding.reason == profiles.CONFLICTING_IDS.name and finding.span.has(traits.HAS_LINK):
+        return finding.span.extra.linked_conversation in ("", conversation)
+    return finding.rule in _REPAIRED_RULES or finding.reason in _REPAIRED_REASONS
+
+
+def audit_whole(batches: list[Batch], settings: Settings) -> list[Report]:
+    """Audits the batches as if no other spans had come or would come."""
+    assembler = Assembler(replace(settings, max_spans=_NO_LIMIT))
+    for batch in batches:
+        assembler.add(batch, 0.0)
+    return assembler.close_all()
+
+
+@final
+class Repairer:
+    """It reads the spans afresh, so that it does the same for a file, a retry and a restart."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.repaired_spans = 0
+        self._keys = key_table()
+        self._lineages = Lineages()
+        self._settings = settings
+        self._severities = Severities(settings)
+
+    def configure(self, settings: Settings) -> None:
+        self._settings = settings
+        self._severities = Severities(settings)
+
+    def repair(self, clean: list[bytes], requests: Requests) -> list[bytes]:
+        """The same requests in the same order. Together they must hold all that has come of their traces."""
+        batches = [index(TRACES, data, self._keys) for data in clean]
+        copies = _copies(batches)
+        # The default profile sees what every dialect says.
+        for report in audit_whole(batches, Settings()):
+            trace_id = report.trace.trace_id
+            draft = Draft(report.trace, copies[trace_id], self._severities)
+            self._repair_trace(draft, requests.get(trace_id, []))
+        self.repaired_spans += sum([_count_repaired(batch) for batch in batches])
+        return [write(batch) for batch in batches]
+
+    def _repair_trace(self, draft: Draft, requests: list[Request]) -> None:
+        trace = draft.trace
+        lineage = self._lineages.take(trace.trace_id)
+        conversations.repair(draft, lineage)
+        operations.repair(draft, agents.repair(draft, lineage))
+        if trace.has(traits.TOOL):
+            call_ids.repair(draft, requests, self._settings.profile == profiles.HONEYCOMB)
+        if trace.has(traits.FAILED):
+            errors.repair(draft)
+        self._lineages.put(trace.trace_id, lineage)
+
+
+def _copies(batches: list[Batch]) -> dict[bytes, dict[int, list[Copy]]]:
+    """By trace id and span id."""
+    copies: dict[bytes, dict[int, list[Copy]]] = {}
+    for batch in batches:
+        identity = Identity(batch)
+        for section in batch.sections:
+            for node in section.records:
+                of_trace = copies.setdefault(batch.trace_id(node), {})
+                of_trace.setdefault(node.span_id, []).append(Copy(batch, identity, node))
+    return copies
+
+
+def _count_repaired(batch: Batch) -> int:
+    count = 0
+    for section in batch.sections:
+        for node in section.records:
+            if node.amendment is not None and REPAIRED_KEY in node.amendment.attributes:
+                count += 1
+    return count
