@@ -1,0 +1,159 @@
+"""Names what lies between two sides. No text that leaves this module holds content."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from spanwarden.audit.facts import hex_id
+from spanwarden.audit.findings import printable
+from spanwarden.audit.profiles import VIOLATION
+from spanwarden.audit.report import Report
+from spanwarden.conventions.catalogue import FACT_OF, METADATA, describe
+from spanwarden.conventions.names import OTHER, is_free_text
+from spanwarden.diff.side import NAME_FACTS, Side, Span
+from spanwarden.otlp.batch import STATUS_ERROR
+from spanwarden.redaction.judge import WITHHELD_TEXT
+
+KINDS = {
+    "lost": "spans were lost",
+    "duplicated": "spans were duplicated",
+    "added": "spans came out that never went in",
+    "renamed": "spans were renamed",
+    "reparented": "spans were given another parent",
+    "static_agent_name": "agents were given one static name",
+    "attribute_dropped": "identity attributes were dropped",
+    "attribute_rewritten": "identity attributes were rewritten",
+    "status_changed": "the status of spans was changed",
+    "verdict_changed": "verdicts changed",
+}
+"""Each kind of difference, with its heading. Causes come before their effects."""
+
+NO_VERDICT = "none"
+
+_ORDER = {kind: number for number, kind in enumerate(KINDS)}
+_STATUSES = {0: "UNSET", 1: "OK", STATUS_ERROR: "ERROR"}
+_NAMES_SHOWN = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    kind: str
+    detail: str
+    """The same for every span to which the same thing happened."""
+    trace_id: str | None = None
+    span_id: str | None = None
+    span_name: str | None = None
+    attribute: str | None = None
+
+
+def differences(before: Side, after: Side) -> list[Difference]:
+    """Both sides must be finished."""
+    found = []
+    for key, old in before.spans.items():
+        new = after.spans.get(key)
+        for kind, detail, attribute in _changes(old, new) if new else [("lost", "it never came out", None)]:
+            found.append(Difference(kind, detail, key[0].hex(), hex_id(key[1]), _name(old), attribute))
+    found += [
+        Difference("added", "it never went in", key[0].hex(), hex_id(key[1]), _name(new))
+        for key, new in after.spans.items()
+        if key not in before.spans
+    ]
+    found += _static_names(before, after)
+    found += _verdicts(before, after)
+    return sorted(found, key=lambda difference: _ORDER[difference.kind])
+
+
+def verdict(side: Side, trace_id: str) -> str:
+    return side.reports[trace_id].verdict if trace_id in side.reports else NO_VERDICT
+
+
+def _changes(old: Span, new: Span) -> Iterator[tuple[str, str, str | None]]:
+    if new.copies > old.copies:
+        yield "duplicated", f"it came out {new.copies} times", None
+    if new.name != old.name and not _name_was_redacted(old, new):
+        yield "renamed", f"its name became {_shown(new.name)}", None
+    if new.parent_id != old.parent_id:
+        yield "reparented", f"its parent was {_parent(old)} and became {_parent(new)}", None
+    if new.status != old.status and not (new.failed_by_result and new.status == STATUS_ERROR):
+        yield "status_changed", f"its status was {_status(old)} and became {_status(new)}", None
+    if new.identity != old.identity:
+        for key, value in old.identity.items():
+            if value in ("", None):
+                continue
+            if key not in new.identity:
+                yield "attribute_dropped", f"{key} was dropped", key
+            elif new.identity[key] != value and not _value_was_redacted(key, value, new):
+                yield "attribute_rewritten", _rewritten(key, value, new.identity[key]), key
+
+
+def _name_was_redacted(old: Span, new: Span) -> bool:
+    return is_free_text(old.name) and (new.name == old.safe_name or _is_masked(new.name, new))
+
+
+def _value_was_redacted(key: str, value: object, new: Span) -> bool:
+    outcome = new.identity[key]
+    stands_in = outcome in (OTHER, WITHHELD_TEXT) or _is_masked(outcome, new)
+    return stands_in and not _is_name(value) and describe(key).treatment != METADATA
+
+
+def _is_masked(value: object, span: Span) -> bool:
+    """Whether it can be free text that an allowlist entry let through in part."""
+    return span.redacted and not _is_name(value)
+
+
+def _is_name(value: object) -> bool:
+    return isinstance(value, str) and not is_free_text(value)
+
+
+def _rewritten(key: str, old: object, new: object) -> str:
+    """An id can be a user's address, and says little to the reader."""
+    if FACT_OF[key][0] in NAME_FACTS:
+        return f"{key} was {_shown(old)} and became {_shown(new)}"
+    return f"{key} was given another value"
+
+
+def _shown(value: object) -> str:
+    if not isinstance(value, str):
+        return "(no string)"
+    return f'"{printable(value)}"' if _is_name(value) else "(free text)"
+
+
+def _name(span: Span) -> str:
+    return printable(span.safe_name) if _is_name(span.safe_name) else OTHER
+
+
+def _parent(span: Span) -> str:
+    return hex_id(span.parent_id) if span.parent_id else "none"
+
+
+def _status(span: Span) -> str:
+    return _STATUSES.get(span.status, str(span.status))
+
+
+def _static_names(before: Side, after: Side) -> Iterator[Difference]:
+    """A name that several agents have come to share, or a new one that is the only one left."""
+    earlier_names: dict[str, list[str]] = defaultdict(list)
+    for key, new in after.spans.items():
+        if new.agent and key in before.spans:
+            earlier_names[new.agent].append(before.spans[key].agent)
+    for name, earlier in earlier_names.items():
+        named = sorted(set(earlier) - {""})
+        if len(named) > 1 or (len(earlier_names) == 1 and len(earlier) > 1 and name not in named):
+            listed = ", ".join(map(_shown, named[:_NAMES_SHOWN])) or "no name"
+            more = f" and {len(named) - _NAMES_SHOWN:,} more" if len(named) > _NAMES_SHOWN else ""
+            yield Difference("static_agent_name", f"{_shown(name)} stands where there was {listed}{more}")
+
+
+def _verdicts(before: Side, after: Side) -> Iterator[Difference]:
+    """A trace that is on one side only has been reported span by span."""
+    shared = {key[0] for key in before.spans} & {key[0] for key in after.spans}
+    for trace_id in before.reports | after.reports:
+        old, new = verdict(before, trace_id), verdict(after, trace_id)
+        if old != new and bytes.fromhex(trace_id) in shared:
+            detail = f"{old} became {new}{_reason(after.reports.get(trace_id))}"
+            yield Difference("verdict_changed", detail, trace_id)
+
+
+def _reason(report: Report | None) -> str:
+    reasons = [each.reason for each in report.findings if each.severity == VIOLATION] if report else []
+    return f" ({reasons[0]})" if reasons else ""

@@ -1,0 +1,110 @@
+"""One side of a diff: what is compared of each span, and the verdict of each trace."""
+
+from dataclasses import dataclass, replace
+
+from spanwarden.audit import profiles, traits
+from spanwarden.audit.report import Report
+from spanwarden.audit.settings import Override, Settings
+from spanwarden.audit.status import read_marks
+from spanwarden.conventions import catalogue, facts
+from spanwarden.conventions.identity import Identity
+from spanwarden.conventions.names import is_free_text
+from spanwarden.offline import OfflineAudit
+from spanwarden.otlp.batch import Batch, Node
+from spanwarden.otlp.signals import TRACES, Signal
+from spanwarden.redaction.policy import Policy
+from spanwarden.redaction.redactor import REMOVED_KEY
+
+NAME_FACTS = frozenset(
+    {facts.OPERATION, facts.AGENT, facts.WORKFLOW, facts.TOOL, facts.MODEL, facts.PROVIDER}
+    | {facts.ERROR_TYPE, facts.MCP_METHOD, facts.SPAN_KIND, facts.ENTITY, facts.SERVICE}
+)
+
+_ID_FACTS = {facts.CONVERSATION, facts.SESSION, facts.USER, facts.AGENT_ID, facts.CALL_ID}
+_IDENTITY_FACTS = NAME_FACTS | _ID_FACTS | {facts.MCP_SESSION, facts.REQUEST_ID}
+_FAILED_BY_RESULT = traits.IS_ERROR_RESULT | traits.FAILURE_RESULT
+# These reasons rest on content, so redaction alone would change a verdict that they decide.
+_WITHOUT_CONTENT = tuple(
+    Override(reason.rule, profiles.OFF, reason.name)
+    for reason in (
+        profiles.CONTENT_SENT,
+        profiles.FREE_TEXT_NAME,
+        profiles.FREE_TEXT_ERROR_TYPE,
+        profiles.NOT_EXECUTED,
+        profiles.ID_MISMATCH,
+    )
+)
+
+SpanKey = tuple[bytes, int]
+"""A trace id and a span id."""
+
+
+@dataclass(slots=True)
+class Span:
+    name: str
+    """As it was sent, so it may be content. So may the values of `identity`."""
+    safe_name: str
+    parent_id: int
+    status: int
+    identity: dict[str, object]
+    agent: str
+    redacted: bool
+    failed_by_result: bool
+    """Whether a sidecar set its status, because the tool's result meant failure."""
+    copies: int = 1
+
+
+class Side:
+    def __init__(self, settings: Settings, policy: Policy) -> None:
+        settings = replace(settings, overrides=settings.overrides + _WITHOUT_CONTENT)
+        self._audit = OfflineAudit(settings, policy)
+        self.spans: dict[SpanKey, Span] = {}
+        self.without_ids = 0
+        self.reports: dict[str, Report] = {}
+        """By trace id, once `finish` has been called."""
+
+    def add(self, signal: Signal, data: bytes) -> Batch:
+        """Raises MalformedError."""
+        batch = self._audit.add(signal, data)
+        if signal is TRACES:
+            self._add_spans(batch)
+        return batch
+
+    def finish(self) -> None:
+        self.reports = {report.trace_id: report for report in self._audit.finish()}
+
+    def _add_spans(self, batch: Batch) -> None:
+        identity = Identity(batch)
+        for section in batch.sections:
+            inherited = _identity_attributes(batch, section.resource, frozenset([facts.SERVICE]))
+            for node in section.records:
+                key = (batch.trace_id(node), node.span_id)
+                if not any(key[0]) or not key[1]:
+                    self.without_ids += 1
+                elif key in self.spans:
+                    self.spans[key].copies += 1
+                else:
+                    self.spans[key] = _read_span(batch, identity, node, inherited)
+
+
+def _read_span(batch: Batch, identity: Identity, node: Node, inherited: dict[str, object]) -> Span:
+    identity.read(node)
+    marked = node.traits & catalogue.OWN_KEY != 0
+    return Span(
+        name=node.name,
+        safe_name=identity.safe_name(node) if is_free_text(node.name) else node.name,
+        parent_id=node.parent_id,
+        status=node.status_code,
+        identity=_identity_attributes(batch, node, _IDENTITY_FACTS) | inherited,
+        agent=identity.text(facts.AGENT),
+        redacted=marked and batch.find(node, REMOVED_KEY) >= 0,
+        failed_by_result=marked and read_marks(batch, node) & _FAILED_BY_RESULT != 0,
+    )
+
+
+def _identity_attributes(batch: Batch, node: Node, wanted: frozenset[int]) -> dict[str, object]:
+    return {
+        key.name: batch.shared_text(row) or batch.value(row)
+        for row in range(node.first, node.last)
+        if (key := batch.key(row)).fact in wanted
+    }
