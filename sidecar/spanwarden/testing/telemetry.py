@@ -1,0 +1,189 @@
+"""What a test asserts on."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, Self
+
+from spanwarden.audit import traits
+from spanwarden.audit.outcomes import OUTCOMES
+from spanwarden.audit.profiles import CONFORMANT
+from spanwarden.audit.render.text import headline, tree
+from spanwarden.audit.report import Report
+from spanwarden.config import load_config
+from spanwarden.log import quoted
+from spanwarden.offline import OfflineAudit
+from spanwarden.otlp import files
+from spanwarden.otlp.errors import MalformedError
+from spanwarden.otlp.framing import Unreadable
+from spanwarden.otlp.signals import TRACES, Signal
+from spanwarden.redaction.policy import Allow
+from spanwarden.testing.content import holding_content, holds_text
+
+Requests = Callable[[], list[tuple[Signal, bytes]]]
+Location = str | os.PathLike[str]
+
+# pytest leaves the frames of this module out of a failure's traceback.
+__tracebackhide__ = True
+
+_NO_TRACES = (
+    "No GenAI span was recorded. Check that the agent is instrumented, that its spans have ended, and that "
+    "no sampler or OTEL_SDK_DISABLED drops them. If it has a tracer provider of its own, pass that to "
+    "spanwarden.testing.capture()."
+)
+_CONTENT_ADVICE = "allow=[...] accepts a class or key. redacted() gives what a sidecar would forward."
+
+
+@dataclass(frozen=True)
+class Finding:
+    rule: str
+    reason: str
+    severity: str
+    span_id: str
+    cause: str
+    repair: str
+
+
+@dataclass(frozen=True)
+class Trace:
+    trace_id: str
+    conversation_id: str | None
+    verdict: str
+    outcome: str
+    findings: tuple[Finding, ...]
+
+
+class Telemetry:
+    """Spans and logs, from `capture` or `from_files`. Each call looks at all that is there by then.
+
+    Every assertion fails if there is no GenAI span, and its message ends with the span tree.
+    """
+
+    def __init__(
+        self, requests: Requests, *, config: Location | None = None, profile: str | None = None
+    ) -> None:
+        self._requests = requests
+        self._options = (config, profile)
+        loaded = load_config(Path(config) if config else None, profile=profile)
+        self._settings = loaded.audit.settings()
+        self._policy = loaded.redaction.policy()
+
+    @classmethod
+    def from_files(cls, *paths: Location, config: Location | None = None, profile: str | None = None) -> Self:
+        """Reads any file that `spanwarden audit` reads. Raises ValueError if one is damaged."""
+        requests = [request for path in paths for request in _read(Path(path))]
+        return cls(lambda: requests, config=config, profile=profile)
+
+    def redacted(self) -> Self:
+        """What a sidecar with this configuration would forward."""
+
+        def requests() -> list[tuple[Signal, bytes]]:
+            audit = OfflineAudit(self._settings, self._policy)
+            return [(signal, audit.redact(audit.add(signal, data))) for signal, data in self._requests()]
+
+        return type(self)(requests, config=self._options[0], profile=self._options[1])
+
+    @property
+    def traces(self) -> list[Trace]:
+        """Those with a GenAI span, in the order in which they began."""
+        return [_public(report) for report in self._reports()]
+
+    def tree(self) -> str:
+        """The spans of each trace, with their violations. It holds no content."""
+        return _trees(self._reports())
+
+    def assert_conforms(self, *, one_conversation: bool = False) -> None:
+        """Every trace is CONFORMANT: it breaks no rule of the profile, and has no gap."""
+        reports = self._some_reports(one_conversation)
+        if verdicts := sorted({report.verdict for report in reports} - {CONFORMANT}):
+            raise _failure(f"Under the {self._settings.profile} profile: {', '.join(verdicts)}.", reports)
+
+    def assert_no_content(self, *texts: str, allow: Iterable[str] = ()) -> None:
+        """Redaction would take nothing out, and none of `texts` is anywhere.
+
+        `allow` adds content classes and attribute keys to what the configuration lets through.
+        """
+        allowed = (allow,) if isinstance(allow, str) else tuple(allow)
+        audit = OfflineAudit(
+            self._settings, replace(self._policy, allow=(*self._policy.allow, Allow(allowed)))
+        )
+        batches = [audit.add(*request) for request in self._requests()]
+        for batch in batches:
+            audit.redact(batch)
+        problems = [
+            f"{quoted(removal.key)} ({removal.content_class}), recorded by {quoted(removal.library)}"
+            for removal in holding_content(audit.redactor.tally.removals(), batches)
+        ]
+        problems += [
+            f"text number {number} of those given"
+            for number, text in enumerate(texts, 1)
+            if any(holds_text(batch, text) for batch in batches)
+        ]
+        reports = self._some_reports()
+        if problems:
+            raise _failure(
+                "\n  ".join(["The telemetry holds content:", *problems]) + f"\n{_CONTENT_ADVICE}", reports
+            )
+
+    def assert_tool_failed(self, tool: str, *, error_type: str | None = None) -> None:
+        """A call of the tool is recorded as failed, with this `error.type` if one is given."""
+        reports = self._some_reports()
+        spans = [span for report in reports for span in report.trace.spans if span.has(traits.TOOL)]
+        calls = [span for span in spans if span.label.tool == tool]
+        errors = sorted({span.extra.error_type for span in calls if span.failed})
+        if not calls:
+            called = ", ".join(sorted({quoted(span.label.tool) for span in spans})) or "none"
+            raise _failure(f"The tool {quoted(tool)} was not called. Tools called: {called}.", reports)
+        if not errors:
+            raise _failure(f"The tool {quoted(tool)} was called, but is not recorded as failed.", reports)
+        if error_type is not None and error_type not in errors:
+            found = ", ".join(map(quoted, errors))
+            raise _failure(f"The tool {quoted(tool)} failed with {found}, not {quoted(error_type)}.", reports)
+
+    def assert_outcome(self, outcome: Literal["ok", "recovered", "failed"]) -> None:
+        """The worst outcome among the traces is this one."""
+        if outcome not in OUTCOMES:
+            raise ValueError(f"the outcome must be one of {', '.join(OUTCOMES)}")
+        reports = self._some_reports()
+        worst = max((report.outcome for report in reports), key=OUTCOMES.index)
+        if worst != outcome:
+            raise _failure(f"The outcome is {worst}, not {outcome}.", reports)
+
+    def _reports(self, one_conversation: bool = False) -> list[Report]:
+        audit = OfflineAudit(self._settings, self._policy)
+        for request in self._requests():
+            audit.add(*request)
+        return audit.finish(one_conversation)
+
+    def _some_reports(self, one_conversation: bool = False) -> list[Report]:
+        if reports := self._reports(one_conversation):
+            return reports
+        raise AssertionError(_NO_TRACES)
+
+
+def _read(path: Path) -> Iterator[tuple[Signal, bytes]]:
+    try:
+        with path.open("rb") as stream:
+            for found in files.read(stream, files.signal_of(path.name, TRACES)):
+                if isinstance(found, Unreadable):
+                    raise found.error
+                yield found.signal, found.data
+    except MalformedError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def _public(report: Report) -> Trace:
+    findings = tuple(
+        Finding(each.rule, each.reason, each.severity, each.span_id, each.cause, each.repair)
+        for each in report.findings
+    )
+    return Trace(report.trace_id, report.conversation_id, report.verdict, report.outcome, findings)
+
+
+def _trees(reports: list[Report]) -> str:
+    return "\n\n".join("\n".join([headline(report), *tree(report, False)]) for report in reports)
+
+
+def _failure(message: str, reports: list[Report]) -> AssertionError:
+    return AssertionError(f"{message}\n\n{_trees(reports)}")
