@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from spanwarden.audit.assembly import Assembler
 from spanwarden.audit.report import Report
 from spanwarden.config import Config
+from spanwarden.config.hold import FILE as HOLD_FILE
 from spanwarden.forward.destination import Destination
 from spanwarden.forward.outcomes import STORAGE_FAILED, STORAGE_FULL, Refusal, Rejected
 from spanwarden.history.traces import History
@@ -16,9 +17,11 @@ from spanwarden.otlp.signals import LOGS, METRICS, Signal
 from spanwarden.redaction.redactor import Redactor
 from spanwarden.redaction.tally import Removal
 from spanwarden.reporting import AuditReporter, RedactionReporter
+from spanwarden.storage.database import exists
 from spanwarden.vault.errors import StagingError
 
 if TYPE_CHECKING:
+    from spanwarden.hold.service import Hold
     from spanwarden.monitors.service import Monitors
     from spanwarden.vault.service import Vault
 
@@ -37,6 +40,29 @@ class Pipeline:
         self.monitors: Monitors | None = None
         self.history = History(config, metrics)
         self._verdicts = AuditReporter(self._assembler, metrics, self.history.keep)
+        self._hold_path = config.data_path / HOLD_FILE
+        self._metrics = metrics
+        self.hold: Hold | None = None
+        if config.audit.holds or exists(self._hold_path):
+            self._open_hold(config)
+
+    def _open_hold(self, config: Config) -> None:
+        from spanwarden.hold.service import Hold
+
+        self.hold = Hold(self._hold_path, config, self._assembler, self._destination, self._metrics)
+
+    async def start(self) -> None:
+        if self.hold:
+            await self.hold.start(self._audit)
+
+    async def send_held(self) -> None:
+        """Apart from `tick`, as it waits for the upstream."""
+        if self.hold:
+            await self.hold.tick()
+
+    async def close_hold(self) -> None:
+        if self.hold:
+            await self.hold.close()
 
     def configure(self, config: Config) -> None:
         """Open traces stay open, and are judged by the new settings."""
@@ -47,6 +73,10 @@ class Pipeline:
         self._assembler.configure(settings)
         self._verdicts.start_new_series()
         self.history.configure(config)
+        if self.hold:
+            self.hold.configure(config)
+        elif config.audit.holds:
+            self._open_hold(config)
 
     def removals(self) -> list[Removal]:
         return self._redactor.tally.removals()
@@ -72,13 +102,14 @@ class Pipeline:
     async def _clean(self, signal: Signal, data: bytes) -> tuple[bytes, int]:
         """The index is larger than the request, and ends here rather than wait for the upstream."""
         batch = self._redactor.index(signal, data)
+        requests = self.hold.admit(batch) if self.hold else None
         if signal is not METRICS:
-            self._assembler.add(batch, time.monotonic())
-            for service in self._assembler.take_new_services():
-                self._verdicts.welcome(service)
+            self._audit(batch)
             if self.monitors:
                 self.monitors.collect(batch, time.monotonic())
-        return await self._redact(batch)
+        clean, count = await self._redact(batch)
+        held = self.hold and await self.hold.takes(signal, clean, requests)
+        return clean, 0 if held else count
 
     async def _redact(self, batch: Batch) -> tuple[bytes, int]:
         redactor, now = self._redactor, time.time()
@@ -88,6 +119,11 @@ class Pipeline:
             except StagingError as error:
                 raise Refusal(STORAGE_FULL if error.full else STORAGE_FAILED, str(error)) from None
         return redactor.redact(batch, now), batch.count
+
+    def _audit(self, batch: Batch) -> None:
+        self._assembler.add(batch, time.monotonic())
+        for service in self._assembler.take_new_services():
+            self._verdicts.welcome(service)
 
     def _passes(self, batch: Batch, section: Section, record: Node, row: int) -> bool:
         return self._redactor.passes(batch, section, record, row, time.time())
@@ -108,5 +144,7 @@ class Pipeline:
         for report in reports:
             self._verdicts.report(report)
         self.history.add(reports)
+        if self.hold:
+            self.hold.note_closed(reports)
         if self.monitors:
             self.monitors.observe(reports, time.monotonic())

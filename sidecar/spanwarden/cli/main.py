@@ -21,6 +21,7 @@ COMMANDS = {
     "redact": "Remove GenAI content from telemetry in files.",
     "demo": "Send example traces through a sidecar and show the results.",
     "rules": "Explain the audit rules.",
+    "quarantine": "List, show, release or drop quarantined traces.",
     "console": "Print the console's address and admin token.",
     "monitor": "Score live traffic or saved files, and manage the monitors.",
     "content": "Read and erase the content in the vault, and make its keys.",

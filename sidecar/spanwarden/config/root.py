@@ -11,6 +11,7 @@ from spanwarden.config.audit import Audit
 from spanwarden.config.console import Console
 from spanwarden.config.errors import ConfigError
 from spanwarden.config.history import History
+from spanwarden.config.hold import Hold, Quarantine
 from spanwarden.config.judge import Judge
 from spanwarden.config.listen import Listen
 from spanwarden.config.monitors import Monitor, Scoring, check_monitors
@@ -40,6 +41,8 @@ class Config(Section):
     redaction: Redaction = setting({}, "What may pass. By default no content does.")
     vault: VaultSection | None = setting(None, "Removed content is stored there, and records refer to it.")
     audit: Audit = setting({}, "How traces are judged.")
+    hold: Hold = setting({}, "With repair or quarantine, spans wait on disk for their trace's verdict.")
+    quarantine: Quarantine = setting({}, "Where traces stay with `audit.on_violation: quarantine`.")
     console: Console = setting({}, "Who may use the console, and where its links lead.")
     history: History = setting(
         {}, "What the console shows is kept in the data directory. It holds no content."

@@ -84,6 +84,32 @@ class Metrics:
             "vault_staged_oldest_seconds", "How long the oldest staged object has waited."
         )
 
+        self.spans_repaired = counter("spans_repaired", "Spans that `audit.repair` changed.")
+        self.hold_spans = gauge("hold_spans", "Spans that wait on disk for repair or for their verdict.")
+        self.hold_bytes = gauge("hold_bytes", "Bytes of those spans.")
+        self.hold_capacity = gauge("hold_capacity_bytes", "The cap on the hold's bytes.")
+        self.hold_exits = counter(
+            "hold_exits",
+            "Spans that left the hold: `forwarded`, `quarantined`, or `lost` (damaged on disk, there or in "
+            "the quarantine).",
+            "outcome",
+        )
+        self.traces_quarantined = counter(
+            "traces_quarantined",
+            "Traces put in quarantine, by the verdict after repair.",
+            "verdict",
+            "service",
+        )
+        self.quarantine_spans = gauge("quarantine_spans", "Spans in quarantine.")
+        self.quarantine_bytes = gauge("quarantine_bytes", "Bytes of those spans.")
+        self.quarantine_capacity = gauge("quarantine_capacity_bytes", "The cap on the quarantine's bytes.")
+        self.quarantine_age = gauge("quarantine_oldest_seconds", "How long the oldest spans have been there.")
+        self.quarantine_exits = counter(
+            "quarantine_exits",
+            "Spans that left the quarantine: `released`, `dropped` or `expired`.",
+            "outcome",
+        )
+
         self.history_traces = counter(
             "history_traces",
             "Audited traces in the console's history: `kept`, `sampled_out` (under load), `evicted` (at the "

@@ -93,12 +93,15 @@ class Sidecar:
             stack.push_async_callback(self._pipeline.history.close)
             stack.push_async_callback(self._monitoring.close)
             await self._monitoring.tick()
+            stack.push_async_callback(self._pipeline.close_hold)
+            await self._pipeline.start()
             addresses = await self._listen(stack)
             stack.callback(self._console.close)
             self._console.open(addresses)
             for interval, job in (
                 (_TICK_INTERVAL, self._pipeline.tick),
                 (_TICK_INTERVAL, self._monitoring.tick),
+                (_TICK_INTERVAL, self._pipeline.send_held),
                 (SWEEP_INTERVAL, self._intake.admission.sweep),
                 (FLUSH_INTERVAL, self._pipeline.history.flush),
                 (POLL_INTERVAL, self._reload_if_changed),
@@ -146,6 +149,8 @@ class Sidecar:
         await asyncio.gather(*(receiver.stop(_LAST_ANSWERS) for receiver in self._receivers))
         self._pipeline.close()
         await self._monitoring.finish()
+        if self._pipeline.hold:
+            await self._pipeline.hold.flush()
         await self._destination.flush()
         if self._pipeline.vault:
             await self._pipeline.vault.flush()
