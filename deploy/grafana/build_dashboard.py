@@ -135,6 +135,16 @@ ROWS = {
             "Content waiting", optional(f"spanwarden_vault_staged_bytes{{{JOB}}}"), "{{instance}}", "bytes"
         ),
     ],
+    # The canary is a job of its own.
+    "Canary": [
+        graph(
+            "Canary variants passing", "min by (variant) (spanwarden_canary_variant_success)", "{{variant}}"
+        ),
+        graph(
+            "Time since the canary passed", "spanwarden_canary_last_success_age_seconds", "{{instance}}", "s"
+        ),
+        rate("Canary records", "canary_records", "signal", selector=JOB),
+    ],
     "Configuration": [
         count("Last reload failed", f"spanwarden_config_last_reload_successful{{{JOB}}} == bool 0"),
         count("Restart needed", f"spanwarden_config_restart_needed{{{JOB}}}"),

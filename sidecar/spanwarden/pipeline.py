@@ -11,9 +11,10 @@ from spanwarden.config.hold import FILE as HOLD_FILE
 from spanwarden.forward.destination import Destination
 from spanwarden.forward.outcomes import STORAGE_FAILED, STORAGE_FULL, Refusal, Rejected
 from spanwarden.history.traces import History
+from spanwarden.lane import CanaryLane, separate
 from spanwarden.metrics import Metrics
 from spanwarden.otlp.batch import Batch, Node, Section
-from spanwarden.otlp.signals import LOGS, METRICS, Signal
+from spanwarden.otlp.signals import LOGS, METRICS, TRACES, Signal
 from spanwarden.redaction.redactor import Redactor
 from spanwarden.redaction.tally import Removal
 from spanwarden.reporting import AuditReporter, RedactionReporter
@@ -38,6 +39,7 @@ class Pipeline:
         self._redactions = RedactionReporter(self._redactor.tally, metrics)
         self.vault: Vault | None = None
         self.monitors: Monitors | None = None
+        self._lane = CanaryLane(config, metrics)
         self.history = History(config, metrics)
         self._verdicts = AuditReporter(self._assembler, metrics, self.history.keep)
         self._hold_path = config.data_path / HOLD_FILE
@@ -71,6 +73,7 @@ class Pipeline:
             self._redactor = Redactor(policy, self._redactor.tally)
             self._redactions.tally = self._redactor.tally
         self._assembler.configure(settings)
+        self._lane.configure(config)
         self._verdicts.start_new_series()
         self.history.configure(config)
         if self.hold:
@@ -87,11 +90,14 @@ class Pipeline:
         Raises MalformedError or Refusal otherwise. No verdict is waited for.
         """
         started = time.monotonic()
-        clean, count = await self._clean(signal, data)
+        clean, count, from_canary = await self._clean(signal, data)
         if self.vault and time_left is not None:
             time_left = max(time_left - (time.monotonic() - started), 0)
         if not count:
             return None
+        # The canary tries every signal. One that the apps do not use must not lie in the spool for ever.
+        if count == from_canary and signal is not TRACES and await self._destination.lacks(signal):
+            return Rejected(count, f"the upstream has no pipeline for {signal.name}")
         return await self._destination.deliver(signal, clean, count, time_left)
 
     async def export_results(self, data: bytes) -> Rejected | None:
@@ -99,9 +105,17 @@ class Pipeline:
         clean, count = await self._redact(self._redactor.index(LOGS, data))
         return await self._destination.deliver(LOGS, clean, count)
 
-    async def _clean(self, signal: Signal, data: bytes) -> tuple[bytes, int]:
-        """The index is larger than the request, and ends here rather than wait for the upstream."""
+    async def _clean(self, signal: Signal, data: bytes) -> tuple[bytes, int, int]:
+        """What to deliver now, its number of records, and how many of those are the canary's.
+
+        The index is larger than the request, and ends here rather than wait for the upstream.
+        """
         batch = self._redactor.index(signal, data)
+        if parts := separate(batch):
+            clean, count, _ = await self._clean(signal, parts[0]) if parts[0] else (b"", 0, 0)
+            labelled, from_canary = self._lane.clean(signal, parts[1])
+            return clean + labelled, count + from_canary, from_canary
+        self._metrics.app_records.add((signal.name,), batch.count)
         requests = self.hold.admit(batch) if self.hold else None
         if signal is not METRICS:
             self._audit(batch)
@@ -109,7 +123,7 @@ class Pipeline:
                 self.monitors.collect(batch, time.monotonic())
         clean, count = await self._redact(batch)
         held = self.hold and await self.hold.takes(signal, clean, requests)
-        return clean, 0 if held else count
+        return (b"", 0, 0) if held else (clean, count, 0)
 
     async def _redact(self, batch: Batch) -> tuple[bytes, int]:
         redactor, now = self._redactor, time.time()

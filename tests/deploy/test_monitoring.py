@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from spanwarden.canary.watch import Health
 from spanwarden.metrics import Metrics
 from tests.deploy.support import DEPLOY, load
 from tests.support.tools import ROOT, require
@@ -42,6 +43,7 @@ def test_an_alert_links_to_its_runbook_entry(alert):
 
 def test_the_rules_read_only_series_that_exist():
     known = {family.name for family in Metrics().families} | {rule.get("record") for rule in RULES}
+    known |= {family.name for family in Health(60).registry.collect()}
     used = {name for rule in RULES for name in re.findall(r"spanwarden[_:][\w:]+", rule["expr"])}
     assert used <= known
 

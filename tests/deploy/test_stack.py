@@ -23,6 +23,7 @@ def run_agent(sidecar, runs, broken_percent):
 def dashboard_queries():
     dashboard = json.loads((DEPLOY / "grafana" / "dashboards" / "spanwarden.json").read_text())
     queries = [target["expr"] for panel in dashboard["panels"] for target in panel.get("targets", [])]
+    queries = [query for query in queries if "canary" not in query or "$job" in query]  # None runs here.
     variables = [
         variable["query"] for variable in dashboard["templating"]["list"] if variable["type"] == "query"
     ]

@@ -13,7 +13,7 @@ groups:
           runbook: docs/runbook.md#spanwardendown
 
       - alert: SpanwardenNoTelemetry
-        expr: sum by (job) (spanwarden:records:recent) == 0
+        expr: sum by (job) (spanwarden:app_records:recent) == 0
         for: 30m
         labels: {severity: warning}
         annotations:

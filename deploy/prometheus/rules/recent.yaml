@@ -25,6 +25,11 @@ groups:
           (spanwarden_records_total and on (job, instance) spanwarden:just_started)
           or (spanwarden_records_total unless spanwarden_records_total offset 10m)
           or increase(spanwarden_records_total[10m])
+      - record: spanwarden:app_records:recent
+        expr: >
+          (spanwarden_app_records_total and on (job, instance) spanwarden:just_started)
+          or (spanwarden_app_records_total unless spanwarden_app_records_total offset 10m)
+          or increase(spanwarden_app_records_total[10m])
       - record: spanwarden:requests_refused:recent
         expr: >
           (spanwarden_requests_refused_total and on (job, instance) spanwarden:just_started)

@@ -120,7 +120,7 @@ tests:
   - name: records arrive and nothing was ever audited
     interval: 1m
     input_series:
-      - series: 'spanwarden_records_total{job="spanwarden", instance="a", outcome="forwarded"}'
+      - series: 'spanwarden_app_records_total{job="spanwarden", instance="a"}'
         values: 0+9x60
     promql_expr_test:
       - expr: count(ALERTS{alertname="SpanwardenNothingAudited", alertstate="firing"})
@@ -130,7 +130,7 @@ tests:
   - name: auditing stops
     interval: 1m
     input_series:
-      - series: 'spanwarden_records_total{job="spanwarden", instance="a", outcome="forwarded"}'
+      - series: 'spanwarden_app_records_total{job="spanwarden", instance="a"}'
         values: 0+9x90
       - series: 'spanwarden_traces_total{job="spanwarden", instance="a", verdict="CONFORMANT"}'
         values: 0+1x40 40x50

@@ -41,10 +41,12 @@ tests:
         eval_time: 10m
         exp_samples: []
 
-  - name: telemetry stops
+  - name: telemetry stops, though the canary goes on
     interval: 1m
     input_series:
       - series: 'spanwarden_records_total{job="spanwarden", instance="a", outcome="forwarded"}'
+        values: 0+20x90
+      - series: 'spanwarden_app_records_total{job="spanwarden", instance="a"}'
         values: 0+1x40 40x50
     promql_expr_test:
       - expr: count(ALERTS{alertname="SpanwardenNoTelemetry", alertstate="firing"})

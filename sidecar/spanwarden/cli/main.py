@@ -19,6 +19,8 @@ COMMANDS = {
     "serve": "Run the sidecar: receive, redact, audit and forward.",
     "audit": "Check the structure of the agent traces in files.",
     "redact": "Remove GenAI content from telemetry in files.",
+    "canary": "Send known traces through a pipeline, and check what comes out.",
+    "diff": "Name what a pipeline did to the spans in two files.",
     "demo": "Send example traces through a sidecar and show the results.",
     "rules": "Explain the audit rules.",
     "quarantine": "List, show, release or drop quarantined traces.",

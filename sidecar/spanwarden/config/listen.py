@@ -24,7 +24,7 @@ class Address(NamedTuple):
         return port == self.port and (other == mine or (local and mine in _EVERY_HOST))
 
 
-def _parse_address(value: object) -> Address | None:
+def parse_address(value: object) -> Address | None:
     if isinstance(value, Address):
         return value
     if value is False or value in ("off", "false"):
@@ -38,7 +38,7 @@ def _parse_address(value: object) -> Address | None:
 
 Listener = Annotated[
     Address | None,
-    PlainValidator(_parse_address),
+    PlainValidator(parse_address),
     WithJsonSchema({"type": ["string", "integer", "boolean"], "format": "address"}),
 ]
 

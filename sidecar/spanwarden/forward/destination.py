@@ -19,6 +19,9 @@ class Destination(Protocol):
         `count` is the number of records, and `time_left` the seconds until the sender gives up, if known.
         """
 
+    async def lacks(self, signal: Signal) -> bool:
+        """Whether the upstream says that it has no pipeline for the signal. Nothing is counted."""
+
     def configure(self, config: Config, connection: Connection) -> None: ...
 
     async def flush(self) -> None:

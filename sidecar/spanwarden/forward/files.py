@@ -46,6 +46,9 @@ class Files:
         self._metrics.records.add((signal.name, "written"), count)
         return None
 
+    async def lacks(self, signal: Signal) -> bool:
+        return False
+
     def configure(self, config: Config, connection: Connection) -> None:
         for series in self._series.values():
             series.max_size = config.files.max_size

@@ -67,6 +67,9 @@ class Forwarder:
             raise attempt.verdict
         return attempt.partial_success()
 
+    async def lacks(self, signal: Signal) -> bool:
+        return await self._sender.lacks(signal, PATIENCE)
+
     async def _spool(self, backlog: Backlog, attempt: Attempt, spooling: bool) -> None:
         """If this fails the sender retries the whole request, and the parts already taken arrive twice."""
         unsent = sum(part.count for part in attempt.unsent)

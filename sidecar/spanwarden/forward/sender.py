@@ -7,7 +7,13 @@ from dataclasses import dataclass
 from spanwarden.forward.client import Client, Connection
 from spanwarden.forward.grpc_client import GrpcClient
 from spanwarden.forward.http_client import HttpClient
-from spanwarden.forward.outcomes import UPSTREAM_TOO_LARGE, UPSTREAM_UNAVAILABLE, Refusal, Rejected
+from spanwarden.forward.outcomes import (
+    UPSTREAM_NOT_FOUND,
+    UPSTREAM_TOO_LARGE,
+    UPSTREAM_UNAVAILABLE,
+    Refusal,
+    Rejected,
+)
 from spanwarden.log import Throttle, log
 from spanwarden.metrics import Metrics
 from spanwarden.otlp.signals import Signal
@@ -95,6 +101,14 @@ class Sender:
                     self._metrics.records.add((signal.name, "forwarded"), part.count)
             del unsent[0]
         return attempt
+
+    async def lacks(self, signal: Signal, timeout: float) -> bool:
+        """Asks with an empty request, which OTLP lets any receiver of the signal accept."""
+        try:
+            await self._client.send(signal, b"", timeout)
+        except Refusal as refusal:
+            return refusal.cause is UPSTREAM_NOT_FOUND
+        return False
 
     def _lower_limit(self, signal: Signal, part: Part) -> bool:
         """Whether the part can be tried again in smaller pieces."""

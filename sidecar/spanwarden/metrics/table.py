@@ -27,6 +27,14 @@ class Metrics:
             "service",
             "tool",
         )
+        self.app_records = counter(
+            "app_records", "Records received from apps, without the canary's.", "signal"
+        )
+        self.canary_records = counter(
+            "canary_records",
+            "Records labelled `spanwarden.canary`: redacted and forwarded, not audited.",
+            "signal",
+        )
         self.traces_closed = counter(
             "traces_closed", "Why traces were closed: `settled`, `idle`, `memory` or `shutdown`.", "reason"
         )

@@ -197,6 +197,7 @@ class Sidecar:
         metrics.upstream_configured.set(forwards)
         metrics.faults.add((), 0)
         for name in SIGNALS:
+            metrics.app_records.add((name,), 0)
             for outcome in (
                 ("forwarded", "spooled", "refused", "rejected") if forwards else ("written", "refused")
             ):

@@ -1,0 +1,1 @@
+"""Sends known conversations through a pipeline, and compares what comes out with what went in."""

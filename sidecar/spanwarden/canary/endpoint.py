@@ -1,0 +1,57 @@
+"""The canary's own OTLP endpoint: the sidecar's listeners, with nothing behind them but a flight."""
+
+import asyncio
+import re
+from contextlib import AsyncExitStack
+from contextvars import ContextVar
+
+from spanwarden.canary.arrivals import Arrivals
+from spanwarden.config.listen import Address
+from spanwarden.config.receive import Receive
+from spanwarden.metrics import Metrics
+from spanwarden.otlp.signals import Signal
+from spanwarden.receive.admission import SWEEP_INTERVAL
+from spanwarden.receive.gate import Gate
+from spanwarden.receive.grpc_server import GrpcListener
+from spanwarden.receive.http_server import http_listener
+from spanwarden.receive.intake import Intake
+
+# A Collector's exporters send "description/version (os/architecture)".
+_COLLECTOR = re.compile(r"[^/]+/v?(\d[\w.+-]{0,40}) \(\w+/\w+\)")
+_user_agent: ContextVar[str] = ContextVar("user_agent", default="")
+
+
+class _Gate(Gate):
+    def check(self, user_agent: str, origin: str | None, authorization: str) -> None:
+        """A sidecar that forwards here is in no loop."""
+        _user_agent.set(user_agent)
+        super().check("", origin, authorization)
+
+
+class Endpoint:
+    def __init__(self) -> None:
+        self.arrivals: Arrivals | None = None
+        self.collector_version: str | None = None
+        """That of the Collector that last delivered the canary's own records."""
+        settings = Receive.model_validate({})
+        self._intake = Intake(settings, _Gate(settings), self, Metrics())
+
+    async def start(self, grpc: Address | None, http: Address | None, stack: AsyncExitStack) -> None:
+        """It listens until the stack is closed."""
+        for address, build in ((grpc, GrpcListener), (http, http_listener)):
+            if address:
+                listener = build(self._intake)
+                await listener.start(address)
+                stack.push_async_callback(listener.stop, 0.5)
+        stack.callback(asyncio.create_task(self._sweep()).cancel)
+
+    async def export(self, signal: Signal, data: bytes, time_left: float | None = None) -> None:
+        """Acknowledges everything, so that the Collector never queues or retries real traffic."""
+        if self.arrivals and self.arrivals.offer(data):
+            collector = _COLLECTOR.match(_user_agent.get())
+            self.collector_version = collector[1] if collector else None
+
+    async def _sweep(self) -> None:
+        while True:
+            await asyncio.sleep(SWEEP_INTERVAL)
+            self._intake.admission.sweep()

@@ -1,0 +1,58 @@
+import pytest
+
+from spanwarden.audit.settings import Override, Settings
+from spanwarden.canary.arrivals import Arrivals
+from spanwarden.canary.flight import Flight
+from spanwarden.canary.sending import Route
+from spanwarden.canary.variants import VARIANTS
+from spanwarden.offline import OfflineAudit
+from spanwarden.otlp.signals import LOGS, METRICS, SIGNALS, TRACES
+from spanwarden.redaction.policy import Policy
+from tests.support.builders import span, traces
+
+
+def reports(settings):
+    flight = Flight(VARIANTS, settings, SIGNALS.values())
+    audit = OfflineAudit(settings, Policy())
+    for signal in flight.items:
+        audit.add(signal, flight.request(signal))
+    by_id = {report.trace_id: report for report in audit.finish()}
+    return {name: by_id[trace_id.hex()] for name, trace_id in flight.trace_ids.items()}
+
+
+def test_the_variants_have_their_outcomes():
+    outcomes = {name: report.outcome for name, report in reports(Settings()).items()}
+    assert outcomes == {"healthy": "ok", "failed": "failed", "recovered": "recovered", "content": "recovered"}
+
+
+def test_the_shape_follows_a_stricter_severity():
+    strict = Settings(overrides=(Override("ERROR_PROPAGATION_BROKEN", "violation"),))
+    assert {report.verdict for report in reports(strict).values()} == {"CONFORMANT"}
+
+
+def test_nothing_of_a_shared_request_is_kept_but_the_flight_s_own():
+    flight = Flight(["healthy"], Settings(), [TRACES])
+    arrivals = Arrivals(flight)
+    other = traces(span("theirs"), service="their-service").SerializeToString()
+    assert not arrivals.offer(other)
+    assert arrivals.offer(other + flight.request(TRACES) + other)
+    assert [data for _, _, data in arrivals.requests] == [flight.request(TRACES)]
+
+
+def test_another_canary_s_records_are_ignored():
+    mine, other = (Flight(VARIANTS, Settings(), SIGNALS.values()) for _ in range(2))
+    assert not any(Arrivals(mine).offer(other.request(signal)) for signal in other.items)
+
+
+@pytest.mark.parametrize(
+    ("variables", "signals"),
+    [
+        ({}, [TRACES, LOGS, METRICS]),
+        ({"OTEL_METRICS_EXPORTER": "none"}, [TRACES, LOGS]),
+        ({"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": "http://127.0.0.1:1/v1/traces"}, [TRACES]),
+    ],
+)
+def test_only_signals_that_an_app_would_send_are_tried(monkeypatch, variables, signals):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert Route().configured_signals() == signals
