@@ -91,3 +91,9 @@ def test_each_entrys_uses_are_counted():
     redactor = Redactor(Policy(allow=(Allow(("memory",)), Allow(("input_messages",)))))
     redact(traces(span("a", {"gen_ai.input.messages": C}), span("b", {"ai.prompt.messages": C})), redactor)
     assert redactor.tally.uses == [0, 2]
+
+
+def test_credentials_inside_an_allowed_map_do_not_pass_with_it():
+    request = {"http.request.header.authorization": "Bearer a", "url.full": "https://a:b@c/?d=e", "text": C}
+    kept = surviving({"gen_ai.input.messages": [request]}, allow=(Allow(("all",)),))
+    assert kept == {"gen_ai.input.messages": [{"url.full": "https://REDACTED:REDACTED@c/?d=e", "text": C}]}

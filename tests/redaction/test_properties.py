@@ -90,6 +90,7 @@ def test_the_byte_walk_agrees_with_the_plain_redactor(seeds):
         Policy(),
         Policy(all_records=True),
         Policy(keep=("note",), allow=(Allow(("queries", "input_messages")),)),
+        Policy(allow=(Allow(("all",), mask=(r"secret|\d+", "^a"), max_length=40),)),
     ],
 )
 def test_a_second_pass_changes_nothing(policy):
@@ -99,6 +100,21 @@ def test_a_second_pass_changes_nothing(policy):
         signal = SIGNAL_OF[type(request)]
         clean = redact_bytes(signal, data, redactor)
         assert redact_bytes(signal, clean, redactor) == clean, f"seed {seed}"
+
+
+def test_references_to_what_was_taken_survive_a_second_pass():
+    redactor = Redactor(Policy(store=(Allow(("all",)),)))
+    for seed in range(200):
+        request, data = random_request(seed)
+        signal = SIGNAL_OF[type(request)]
+        batch = redactor.index(signal, data)
+        taken = [each for holding in redactor.collect(batch, 0) for each in holding.taken]
+        for each in taken:
+            each.node.amend().attributes[each.attribute] = "s3://vault/name"
+        clean = redactor.redact(batch, 0)
+        assert clean.count(b"s3://vault/name") == len(taken), f"seed {seed}"
+        assert redact_bytes(signal, clean, redactor) == clean, f"seed {seed}"
+        assert not any(holding.taken for holding in redactor.collect(redactor.index(signal, clean), 0))
 
 
 def test_damaged_bytes_are_refused_or_come_out_valid():

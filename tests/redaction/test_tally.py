@@ -1,10 +1,12 @@
 import pytest
 import yaml
 
-from spanwarden.redaction.policy import Allow, Policy
+from spanwarden.config import Config
+from spanwarden.redaction.policy import Policy
 from spanwarden.redaction.redactor import Redactor
 from spanwarden.redaction.tally import MAX_KEYS, MAX_SERVICES
 from tests.redaction.support import CHAT, C, leaks, redact
+from tests.support import captures
 from tests.support.builders import log, logs, merged, span, traces
 
 
@@ -48,9 +50,8 @@ def test_a_family_of_keys_is_announced_once():
 )
 def test_the_announced_config_line_keeps_the_value(request_):
     (removal,) = tally_of(request_).removals()
-    section = yaml.safe_load(removal.kept_by)["redaction"]
-    allow = tuple(Allow(tuple(entry["content"])) for entry in section.get("allow", ()))
-    assert leaks(redact(request_, keep=tuple(section.get("keep", ())), allow=allow))
+    policy = Config.model_validate(yaml.safe_load(removal.kept_by)).policy()
+    assert leaks(redact(request_, Redactor(policy)))
 
 
 def test_the_tables_are_bounded_and_the_totals_stay_right():
@@ -65,3 +66,13 @@ def test_counts_carry_on_under_a_new_policy():
     redactor = Redactor(Policy(), tally_of(request))
     redact(request, redactor)
     assert redactor.tally.by_class() == {("input_messages", "app"): 2}
+
+
+def test_every_suggested_line_is_valid_configuration():
+    redactor = Redactor(Policy())
+    redact(traces(span("s", CHAT | {"content": C, "metadata": C, C: C})), redactor)
+    for name in captures.CAPTURES:
+        for signal, data in captures.requests(name):
+            redactor.redact(redactor.index(signal, data), 0)
+    for removal in redactor.tally.removals():
+        assert Config.model_validate(yaml.safe_load(removal.kept_by)).policy() != Policy()

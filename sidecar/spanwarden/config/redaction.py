@@ -12,22 +12,19 @@ from spanwarden.config.values import Many, Section, Text, one_of, setting
 from spanwarden.conventions.catalogue import CONTENT, RECORD_CONTENT, UNLISTED, describe
 from spanwarden.conventions.classes import ALL, CLASSES
 from spanwarden.redaction.limits import MASKED, MIN_LENGTH, compile_mask
-from spanwarden.redaction.policy import Allow, Policy
+from spanwarden.redaction.policy import KEY_PREFIX, Allow, Policy
 
 _CONDITIONS = ("service", "environment", "agent", "tool", "record")
 _RECORDS = ("genai", "other")
-_KEY_PREFIX = "key:"
 
 
 def _check_content(name: str) -> str:
     """A bare word that is in no catalogue is far more often a misspelt class than an app's own key."""
     classes = (*CLASSES, ALL)
-    is_key = (
-        "." in name or "*" in name or name.startswith(_KEY_PREFIX) or describe(name).treatment != UNLISTED
-    )
+    is_key = "." in name or "*" in name or name.startswith(KEY_PREFIX) or describe(name).treatment != UNLISTED
     if name in classes or is_key:
-        return name.removeprefix(_KEY_PREFIX)
-    raise ValueError(f"{unknown('class', name, classes)} (for an attribute key, write {_KEY_PREFIX}{name})")
+        return name.removeprefix(KEY_PREFIX)
+    raise ValueError(f"{unknown('class', name, classes)} (for an attribute key, write {KEY_PREFIX}{name})")
 
 
 def _check_conditions(conditions: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
@@ -74,7 +71,7 @@ class ContentEntry(Section):
     content: Many[Annotated[Text, AfterValidator(_check_content)]] = setting(
         ...,
         f"Classes ({', '.join(f'`{name}`' for name in (*CLASSES, ALL))}) and attribute keys, in which `*` "
-        f"matches any text. Write an app's own key that has no dot as `{_KEY_PREFIX}NAME`.",
+        f"matches any text. Write an app's own key that has no dot as `{KEY_PREFIX}NAME`.",
         min_length=1,
     )
     when: Annotated[dict[str, Many[Text]], AfterValidator(_check_conditions)] = setting(

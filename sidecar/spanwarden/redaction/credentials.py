@@ -19,11 +19,16 @@ _secret_parameter: Final = re.compile(rf"((?:^|[?&#;])[\w.-]{{0,64}}?(?:{_SECRET
 _CONNECTION_STRING: Final = "db.connection_string"
 _IN_URLS: Final = (catalogue.URL, catalogue.URL_QUERY, catalogue.REFERENCE)
 _FRAGMENT: Final = "url.fragment"
-_HEADER_STARTS: Final = tuple(
-    {entry.key.partition(".")[0] for entry in catalogue.ENTRIES if entry.content_class == CREDENTIALS}
-)
 # Enough nested keys to spell any catalogued header.
 _MAX_PATH: Final = 4
+
+
+def _namespaces_of_credentials() -> tuple[str, ...]:
+    keys = [entry.key for entry in catalogue.ENTRIES if entry.content_class == CREDENTIALS]
+    return tuple({key.partition(".")[0] for key in keys})
+
+
+_HEADER_STARTS: Final = _namespaces_of_credentials()
 
 
 def is_credential(key: Key) -> bool:
@@ -50,7 +55,11 @@ def _without_entries(value: object, path: list[str], keys: KeyTable) -> object:
     kept = {}
     for name, item in value.items():
         inner = [*path[1 - _MAX_PATH :], name]
-        if not _spells_credential(inner, keys):
+        if _spells_credential(inner, keys):
+            continue
+        if isinstance(item, str) and item.startswith(("http://", "https://")):
+            kept[name] = without_credentials(keys.named(name), item, keys)
+        else:
             kept[name] = _without_entries(item, inner, keys)
     return kept
 

@@ -7,7 +7,7 @@ from mypy_extensions import i64
 
 from spanwarden.conventions import catalogue, facts
 from spanwarden.conventions.catalogue import BY_EVENT, BY_OPERATION, CLASS_BY_EVENT, CLASS_BY_OPERATION, GENAI
-from spanwarden.conventions.classes import COUNTED_CLASSES, ERROR_TEXT
+from spanwarden.conventions.classes import COUNTED_CLASSES, CREDENTIALS, ERROR_TEXT
 from spanwarden.conventions.identity import Identity
 from spanwarden.conventions.names import OTHER, is_free_text
 from spanwarden.conventions.patterns import Patterns
@@ -44,6 +44,7 @@ MAX_HARMLESS_NUMBER: Final = 10**8
 _OTHER: Final = encode_value(OTHER)
 _MASKED: Final = encode_value(MASK)
 _ERROR_TEXT: Final[i64] = COUNTED_CLASSES.index(ERROR_TEXT)
+_CREDENTIALS: Final[i64] = COUNTED_CLASSES.index(CREDENTIALS)
 # The longest dotted key that maps inside maps are taken to spell, as in {"gen_ai": {"input": {"messages": ...
 _MAX_PATH: Final = 4
 
@@ -64,6 +65,7 @@ class Judge:
         """Is shown each value that is taken out."""
         self.genai = False
         self.removed: i64 = 0
+        self._in_allowed = False
         self._batch = batch
         self._data = batch.data
         self._keys = keys
@@ -101,14 +103,13 @@ class Judge:
         """The outcome for a value that by default does not stay as it is."""
         outcome = default
         if not self._takes(key, content_class):
-            if key.treatment != catalogue.URL and not self._limits(key, content_class):
-                return None
-            value = allowed = read_value(self._data, start, end)
-            if key.treatment == catalogue.URL and isinstance(value, str) and "@" in value:
-                allowed = mask_credentials(value)
-            limited = self._limited(key, content_class, allowed)
-            if limited is allowed:
-                return None if allowed is value or allowed == value else encode_value(allowed)
+            allowed = self._allowed(key, start, end, path)
+            if not self._limits(key, content_class):
+                return allowed
+            value = read_value(allowed, 0, len(allowed)) if allowed else read_value(self._data, start, end)
+            limited = self._limited(key, content_class, value)
+            if limited is value:
+                return allowed
             if limited is not None:
                 outcome = encode_value(limited)
         collector = self.collector
@@ -117,6 +118,19 @@ class Judge:
             collector.add(
                 self.record, self.node, key, nested, content_class, read_value(self._data, start, end)
             )
+        return outcome
+
+    def _allowed(self, key: Key, start: i64, end: i64, path: list[str] | None) -> bytes | None:
+        """Allowed content passes whole, but for the credentials inside it."""
+        if key.treatment == catalogue.URL and kind_of(self._data, start, end) == values.STRING:
+            url = read_text(self._data, start, end)
+            masked = mask_credentials(url)
+            return None if masked == url else encode_value(masked)
+        if not self.node.traits & HAS_MAP:
+            return None
+        outer, self._in_allowed = self._in_allowed, True
+        outcome = self._maps(start, end, False, path or [key.name])
+        self._in_allowed = outer
         return outcome
 
     def _takes(self, key: Key, content_class: i64) -> bool:
@@ -273,7 +287,11 @@ class Judge:
         key_start, key_end, start, end = read_pair(self._data, start, end)
         own_key = self._keys.get(self._data, key_start, key_end)
         path = [*path[1 - _MAX_PATH :], own_key.name]
-        outcome = self._value(self._spelled(path) or own_key, start, end, guarded, path)
+        key = self._spelled(path) or own_key
+        if self._in_allowed and key.content != _CREDENTIALS and key.treatment != catalogue.OWN:
+            outcome = self._allowed(key, start, end, path)
+        else:
+            outcome = self._value(key, start, end, guarded, path)
         return encode_pair(own_key.raw, outcome) if outcome else outcome
 
     def _spelled(self, path: list[str]) -> Key | None:

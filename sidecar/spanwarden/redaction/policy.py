@@ -1,6 +1,10 @@
 """What the user lets through. The default policy lets nothing through."""
 
 from dataclasses import dataclass, field
+from typing import Final
+
+KEY_PREFIX: Final = "key:"
+"""In a config file, tells an attribute key that has no dot from a class."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from mypy_extensions import i64
 from spanwarden.conventions.catalogue import BY_EVENT, BY_OPERATION, LABEL, UNLISTED
 from spanwarden.conventions.classes import CLASSES, COUNTED_CLASSES
 from spanwarden.otlp.keys import Key
+from spanwarden.redaction.policy import KEY_PREFIX
 
 OVERFLOW: Final = "_other"
 
@@ -37,7 +38,8 @@ def _config_line(key: Key) -> str:
         return f"redaction: {{keep: [{json.dumps(key.family)}]}}"
     content_class = COUNTED_CLASSES[key.content]
     by_class = content_class in CLASSES and not key.traits & (BY_EVENT | BY_OPERATION)
-    return f"redaction: {{allow: [{{content: [{content_class if by_class else json.dumps(key.family)}]}}]}}"
+    name = key.family if "." in key.family or "*" in key.family else KEY_PREFIX + key.family
+    return f"redaction: {{allow: [{{content: [{content_class if by_class else json.dumps(name)}]}}]}}"
 
 
 @final
