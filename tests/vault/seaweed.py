@@ -30,7 +30,11 @@ class Seaweed:
         endpoint = f"http://127.0.0.1:{self.ports['s3.port']}"
         self.options = {"endpoint_url": endpoint, "key": "test-key", "secret": "test-secret"}
         credentials = [{"accessKey": "test-key", "secretKey": "test-secret"}]
-        identity = {"name": "tests", "credentials": credentials, "actions": ["Admin", "Read", "Write", "List"]}
+        identity = {
+            "name": "tests",
+            "credentials": credentials,
+            "actions": ["Admin", "Read", "Write", "List"],
+        }
         (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
 
     def start(self):

@@ -1,11 +1,19 @@
+import asyncio
 import json
+from contextlib import contextmanager, suppress
 
+from spanwarden.config import Config
 from spanwarden.config.vault import VaultSection
+from spanwarden.metrics import Metrics
 from spanwarden.otlp.messages import REQUESTS
+from spanwarden.pipeline import Pipeline
 from spanwarden.vault.archive import Archive
 from spanwarden.vault.contents import Contents
 from spanwarden.vault.keys import create_key_file, load_keys
+from spanwarden.vault.service import Vault
 from spanwarden.vault.staging import Staging
+from tests.redaction.support import SIGNAL_OF
+from tests.support import captures
 from tests.support.builders import plain, records, span
 
 SECRET = "the secret is xk9marker"
@@ -19,7 +27,9 @@ def messages(text=SECRET):
 
 
 def chat(text=SECRET, attributes=None, **fields):
-    return span("chat", {"gen_ai.operation.name": "chat", INPUT: messages(text)} | (attributes or {}), **fields)
+    return span(
+        "chat", {"gen_ai.operation.name": "chat", INPUT: messages(text)} | (attributes or {}), **fields
+    )
 
 
 def settings(folder, **more):
@@ -56,3 +66,89 @@ def references(node):
 
 def parse(signal, data):
     return REQUESTS[signal].FromString(data)
+
+
+class Replica:
+    """A pipeline with a vault, in this process. `clean` has the requests that it delivered."""
+
+    def __init__(self, section, data_dir):
+        self.config = Config.model_validate({"vault": section, "data_dir": data_dir})
+        self.clean = []
+        self.metrics = Metrics()
+        self.vault = Vault(self.config.vault, load_keys(self.config.vault), data_dir, self.metrics)
+        self._pipeline = Pipeline(self.config, self, self.metrics)
+        self._pipeline.vault = self.vault
+
+    async def __aenter__(self):
+        await self.vault.start()
+        return self
+
+    async def __aexit__(self, *_):
+        await self.vault.close()
+
+    async def deliver(self, signal, data, *_):
+        self.clean.append(parse(signal, data))
+
+    async def send(self, request):
+        """The references of the first record."""
+        await self._pipeline.export(SIGNAL_OF[type(request)], request.SerializeToString())
+        return references(nodes(self.clean[-1])[0])
+
+    async def drained(self):
+        async with asyncio.timeout(20):
+            while self.metrics.vault_staged_objects.snapshot()[()]:
+                await asyncio.sleep(0.01)
+
+
+def send(section, data_dir, *requests):
+    """Runs a replica for these requests, and returns the references of the first record of each."""
+
+    async def run():
+        async with Replica(section, data_dir) as replica:
+            return [await replica.send(request) for request in requests]
+
+    return asyncio.run(run())
+
+
+@contextmanager
+def outage(store):
+    """A file stands where the folder should be."""
+    store.mkdir(exist_ok=True)
+    away = store.rename(store.with_name("away"))
+    store.touch()
+    yield
+    store.unlink()
+    away.rename(store)
+
+
+def drain(section, data_dir):
+    async def run():
+        async with Replica(section, data_dir) as replica:
+            await replica.drained()
+
+    asyncio.run(run())
+
+
+def assert_all_stored(sent, clean, contents):
+    """Every marked value of the request is behind a reference on the same span, log record or event."""
+    for before, after in zip(nodes(sent), nodes(clean), strict=True):
+        original = plain(before.attributes)
+        if getattr(before, "status", None):
+            original["status.message"] = before.status.message
+        if getattr(before, "body", None):
+            original["log.body"] = plain(before.body)
+        stored = {}
+        for key, reference in references(after).items():
+            if key not in original:
+                name, value = key.removesuffix("_ref"), _document(contents.get(reference).value)
+                stored |= {name: value} if name in original else value
+        for name, value in original.items():
+            if captures.MARKER.decode() in str(value):
+                assert _document(stored[name]) == _document(value), name
+
+
+def _document(value):
+    with suppress(ValueError, TypeError):
+        if isinstance(document := json.loads(value), list | dict):
+            return document
+    return value

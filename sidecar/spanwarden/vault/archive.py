@@ -14,11 +14,10 @@ import orjson
 from spanwarden.config.vault import VaultSection
 from spanwarden.vault.errors import StoreError, VaultError
 from spanwarden.vault.keys import Keys
-from spanwarden.vault.names import IDS, TRACES, Item, Names, folder, is_link, owner, trace_of
+from spanwarden.vault.names import ERASED, IDS, TRACES, Item, Names, folder, is_link, owner, trace_of
 from spanwarden.vault.store import open_store
 
 VERSION = 1
-ERASED = "erased"
 
 _MARKER = "vault.json"
 _TOKEN = "erasures.json"
@@ -89,7 +88,7 @@ class Archive:
                 tombstones = [
                     name.rpartition("/")[2].partition("-") for name in sorted(self.store.find(ERASED))
                 ]
-                self._erased = {hashed: int(at) / 1000 for hashed, _, at in tombstones if at.isdecimal()}
+                self._erased = {hashed: int(at) / 1000 for hashed, _, at in tombstones}
                 self._token = token
             return self._erased
 

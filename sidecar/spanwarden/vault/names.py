@@ -2,6 +2,7 @@
 
 traces/ab/<trace>/<stem>...    content
 ids/cd/<id>/<trace>            empty: a record of that trace carried that conversation or user id
+erased/<trace or id>-<time>    empty: a tombstone
 """
 
 import re
@@ -11,12 +12,14 @@ from spanwarden.vault.keys import derive
 
 TRACES = "traces"
 IDS = "ids"
+ERASED = "erased"
 SEALED = ".enc"
 
 _HASH = "[0-9a-f]{32}"
 _CONTENT = re.compile(
     rf"({TRACES}/[0-9a-f]{{2}}/{_HASH}/{_HASH}(?:{re.escape(SEALED)}|_[a-z_.]{{1,32}}\.jsonl?))(?:/([0-9]{{1,9}}))?"
 )
+_OURS = re.compile(rf"({TRACES}|{IDS})/[0-9a-f]{{2}}/{_HASH}/{_HASH}[^/]*|{ERASED}/{_HASH}-[0-9]+")
 
 
 class Item(NamedTuple):
@@ -52,6 +55,11 @@ class Names:
 def folder(area: str, hashed: str) -> str:
     """The first two digits make 256 shards, so that a sweep can list one at a time."""
     return f"{area}/{hashed[:2]}/{hashed}"
+
+
+def is_ours(name: str) -> bool:
+    """Others may keep files under the same path, and those are never deleted."""
+    return _OURS.fullmatch(name) is not None
 
 
 def is_link(name: str) -> bool:

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from spanwarden.vault.archive import ERASED
-from spanwarden.vault.names import IDS, TRACES, trace_of
+from spanwarden.vault.names import ERASED, IDS, TRACES, trace_of
 from spanwarden.vault.store import Store
 
 # A tombstone has to outlast every sender's retries, however short the retention.
@@ -31,9 +30,9 @@ def expire(store: Store, retention: float, now: float) -> int:
 
 
 def shards(store: Store, area: str) -> Iterator[dict[str, float]]:
-    """The area's objects, one shard at a time. Files that others left above the folders are not ours."""
+    """The area's objects, one shard at a time."""
     for shard in store.folders(area):
-        yield {name: written for name, written in store.find(shard).items() if name.count("/") == 3}
+        yield store.find(shard)
 
 
 def _older(objects: dict[str, float], cutoff: float) -> list[str]:

@@ -14,6 +14,7 @@ from spanwarden.config.vault import VaultSection
 from spanwarden.log import quoted
 from spanwarden.storage.folder import open_private, sync_folder
 from spanwarden.vault.errors import StoreError, VaultError, missing_library
+from spanwarden.vault.names import is_ours
 
 _FILE = "file://"
 # Long enough for a full round of uploads, and short enough that a hung store is noticed.
@@ -54,10 +55,14 @@ class Store(ABC):
         return None
 
     def find(self, folder: str) -> dict[str, float]:
-        """Every object beneath the folder, with the Unix time at which it was written."""
+        """Every object of ours beneath the folder, with the Unix time at which it was written."""
         with _failures(self.url):
             found = self._list(self._path(folder))
-        return {path[len(self._root) + 1 :]: _written(details) for path, details in found.items()}
+        return {
+            path[len(self._root) + 1 :]: _written(details)
+            for path, details in found.items()
+            if details["type"] != "directory" and is_ours(path[len(self._root) + 1 :])
+        }
 
     def folders(self, folder: str) -> list[str]:
         with _failures(self.url), suppress(FileNotFoundError):

@@ -1,0 +1,107 @@
+"""Against a real S3 server."""
+
+import json
+import time
+from functools import cache
+
+import pytest
+
+from spanwarden.otlp.signals import METRICS, TRACES
+from spanwarden.vault.retention import expire
+from spanwarden.vault.store import Store
+from tests.support import captures
+from tests.support.builders import traces
+from tests.support.tools import spanwarden, wait_for
+from tests.vault.seaweed import BUCKET, ENVIRONMENT, Seaweed
+from tests.vault.support import (
+    INPUT_REF,
+    assert_all_stored,
+    chat,
+    messages,
+    open_archive,
+    open_contents,
+    parse,
+    references,
+    send,
+    settings,
+)
+
+STAGED = "spanwarden_vault_staged_objects"
+
+
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    server = Seaweed(tmp_path_factory.mktemp("seaweed"))
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in ENVIRONMENT.items():
+            patch.setenv(name, value)
+        try:
+            yield server.start()
+        finally:
+            server.kill()
+
+
+@pytest.fixture
+def section(s3, tmp_path):
+    return settings(tmp_path, path=f"s3://{BUCKET}/{tmp_path.name}", options=s3.options)
+
+
+def test_every_reference_resolves_across_an_outage_and_a_kill(
+    s3, section, start_sidecar, sink, tmp_path, monkeypatch
+):
+    sent = [each for name in captures.CAPTURES for each in captures.requests(name) if each[0] is not METRICS]
+    sidecar = start_sidecar(upstream=sink.upstream("grpc"), vault=section)
+
+    def send_all(requests):
+        for signal, data in requests:
+            assert sidecar.send(data, signal=signal).ok
+
+    third = len(sent) // 3
+    send_all(sent[:third])
+    wait_for(lambda: not sidecar.metric(STAGED), "the first uploads")
+    s3.kill()
+    send_all(sent[third : 2 * third])
+    assert sidecar.metric(STAGED)
+    sidecar.kill()
+    assert captures.MARKER not in sidecar.written()
+    sidecar.start()
+    send_all(sent[2 * third :])
+    s3.start()
+    wait_for(lambda: not sidecar.metric(STAGED), "the backlog to be uploaded", timeout=60)
+
+    contents = open_contents(section, tmp_path / "elsewhere")
+    monkeypatch.setattr(Store, "read", cache(Store.read))  # Many references lead to one object.
+    for (signal, data), call in zip(sent, sink.calls, strict=True):
+        assert captures.MARKER not in call.data
+        assert_all_stored(parse(signal, data), parse(signal, call.data), contents)
+    stored = s3.files().cat(s3.files().find(section["path"]))
+    assert not any(captures.MARKER in data for data in stored.values())
+    sidecar.kill()
+    sidecar.start()
+    send_all(sent[: 2 * third])
+    wait_for(lambda: not sidecar.metric(STAGED), "the last uploads")
+    assert s3.files().find(section["path"]) == sorted(stored)
+
+
+def test_the_commands_work_from_the_store_alone(section, start_sidecar, sink, tmp_path):
+    sidecar = start_sidecar(upstream=sink.upstream("grpc"), vault=section)
+    assert sidecar.send(traces(chat(attributes={"user.id": "dana"}))).ok
+    assert sidecar.stop() == 0
+    reference = references(sink.received(TRACES, 1)[0])[INPUT_REF]
+    flags = ["--config", sidecar.config_file, "--data-dir", tmp_path / "elsewhere"]
+    assert spanwarden("content", "get", reference, *flags).stdout == messages() + "\n"
+    assert spanwarden("content", "erase", "--user", "dana", *flags).stdout == "erased 1 object of 1 trace\n"
+    assert "was erased" in spanwarden("content", "get", reference, *flags).stderr
+
+
+def test_a_plain_reference_opens_with_any_s3_client(s3, section, tmp_path):
+    (found,) = send(section | {"encryption": "none"}, tmp_path / "data", traces(chat()))
+    assert json.loads(s3.files().cat(found[INPUT_REF])) == json.loads(messages())
+    assert s3.files().info(found[INPUT_REF])["ContentType"] == "application/json"
+
+
+def test_retention_goes_by_the_age_of_objects(section, tmp_path):
+    send(section, tmp_path / "data", traces(chat(attributes={"user.id": "dana"})))
+    store = open_archive(section).store
+    assert [expire(store, 3600, time.time() + later) for later in (0, 3700)] == [0, 1]
+    assert not store.find("ids")
