@@ -41,7 +41,9 @@ def command(
     old = _read(sent, loaded, "BEFORE")
     if not old.spans:
         raise UserError("BEFORE has no spans, so there is nothing to compare")
-    new = _read(received, loaded, "AFTER")
+    # A Collector that drops everything leaves an empty file.
+    is_empty = after.is_file() and after.stat().st_size == 0
+    new = _new_side(loaded) if is_empty else _read(received, loaded, "AFTER")
     found = differences(old, new)
     if output == "json":
         sys.stdout.buffer.write(render_json(old, new, found, sent.notes + received.notes))
@@ -54,8 +56,12 @@ def command(
     raise typer.Exit(1 if found else 0)
 
 
+def _new_side(config: Config) -> Side:
+    return Side(config.audit.settings(), config.redaction.policy())
+
+
 def _read(inputs: Inputs, config: Config, name: str) -> Side:
-    side = Side(config.audit.settings(), config.redaction.policy())
+    side = _new_side(config)
     inputs.each(side.add)
     side.finish()
     if side.without_ids:
