@@ -11,8 +11,7 @@ from opentelemetry.context import Context
 from opentelemetry.exporter.otlp.proto.common.log_encoder import encode_logs
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.proto.trace.v1.trace_pb2 import SpanFlags
-from opentelemetry.sdk.logs import LoggerProvider, ReadableLogRecord
-from opentelemetry.sdk.logs.export import InMemoryLogRecordExporter, SimpleLogRecordProcessor
+from opentelemetry.sdk.logs import LoggerProvider, LogRecordProcessor, ReadableLogRecord
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
@@ -58,15 +57,19 @@ class _Tap(SpanProcessor):
                 recording.spans.append(span)
 
 
-class _LogTap(InMemoryLogRecordExporter):
+class _LogTap(LogRecordProcessor):
     def __init__(self, tap: _Tap) -> None:
-        super().__init__()
         self._tap = tap
 
-    def export(self, batch: Any) -> Any:
+    def on_emit(self, log_record: Any) -> None:
         for recording in self._tap.recordings:
-            recording.logs += batch
-        return super().export(())
+            recording.logs.append(log_record)
+
+    def shutdown(self, timeout_millis: float = 0, **_kwargs: object) -> None:
+        """One test that shuts the provider down must not blind the next."""
+
+    def force_flush(self, timeout_millis: int = 0) -> bool:
+        return True
 
 
 _taps: WeakKeyDictionary[Any, _Tap] = WeakKeyDictionary()
@@ -106,15 +109,17 @@ def _takes_logs(provider: object) -> bool:
 
 
 def _tap(provider: Any) -> _Tap:
-    if provider not in _taps:
-        tap = _Tap()
-        if hasattr(provider, "add_span_processor"):
-            provider.add_span_processor(tap)
-        elif _takes_logs(provider):
-            provider.add_log_record_processor(SimpleLogRecordProcessor(_LogTap(tap)))
-        else:
-            raise TypeError(
-                f"a {type(provider).__name__} records nothing; use a provider of the OpenTelemetry SDK"
-            )
+    """A wrapper, such as Logfire's, can swap what it wraps between tests, so it gets a new tap each time."""
+    lasting = isinstance(provider, TracerProvider | LoggerProvider)
+    if lasting and provider in _taps:
+        return _taps[provider]
+    tap = _Tap()
+    if hasattr(provider, "add_span_processor"):
+        provider.add_span_processor(tap)
+    elif _takes_logs(provider):
+        provider.add_log_record_processor(_LogTap(tap))
+    else:
+        raise TypeError(f"a {type(provider).__name__} records nothing; use the OpenTelemetry SDK's provider")
+    if lasting:
         _taps[provider] = tap
-    return _taps[provider]
+    return tap

@@ -19,6 +19,7 @@ from spanwarden.otlp.errors import MalformedError
 from spanwarden.otlp.framing import Unreadable
 from spanwarden.otlp.signals import TRACES, Signal
 from spanwarden.redaction.policy import Allow
+from spanwarden.redaction.tally import Removal
 from spanwarden.testing.content import holding_content, holds_text
 
 Requests = Callable[[], list[tuple[Signal, bytes]]]
@@ -32,7 +33,6 @@ _NO_TRACES = (
     "no sampler or OTEL_SDK_DISABLED drops them. If it has a tracer provider of its own, pass that to "
     "spanwarden.testing.capture()."
 )
-_CONTENT_ADVICE = "allow=[...] accepts a class or key. redacted() gives what a sidecar would forward."
 
 
 @dataclass(frozen=True)
@@ -111,20 +111,15 @@ class Telemetry:
         batches = [audit.add(*request) for request in self._requests()]
         for batch in batches:
             audit.redact(batch)
+        removals = holding_content(audit.redactor.tally.removals(), batches)
         problems = [
-            f"{quoted(removal.key)} ({removal.content_class}), recorded by {quoted(removal.library)}"
-            for removal in holding_content(audit.redactor.tally.removals(), batches)
-        ]
-        problems += [
-            f"text number {number} of those given"
+            f"Text number {number} of those given is in the telemetry."
             for number, text in enumerate(texts, 1)
             if any(holds_text(batch, text) for batch in batches)
         ]
         reports = self._some_reports()
-        if problems:
-            raise _failure(
-                "\n  ".join(["The telemetry holds content:", *problems]) + f"\n{_CONTENT_ADVICE}", reports
-            )
+        if problems or removals:
+            raise _failure("\n".join([*problems, *_describe(removals, allowed)]), reports)
 
     def assert_tool_failed(self, tool: str, *, error_type: str | None = None) -> None:
         """A call of the tool is recorded as failed, with this `error.type` if one is given."""
@@ -171,6 +166,15 @@ def _read(path: Path) -> Iterator[tuple[Signal, bytes]]:
                 yield found.signal, found.data
     except MalformedError as error:
         raise ValueError(f"{path}: {error}") from None
+
+
+def _describe(removals: list[Removal], allowed: tuple[str, ...]) -> Iterator[str]:
+    if removals:
+        yield "The telemetry holds content, or values that redaction cannot tell from content:"
+        for each in removals:
+            yield f"  {quoted(each.key)} ({each.content_class}), recorded by {quoted(each.library)}"
+        keys = ", ".join(map(quoted, dict.fromkeys([*allowed, *(each.key for each in removals)])))
+        yield f"If these are harmless, pass allow=[{keys}]. redacted() gives what a sidecar would forward."
 
 
 def _public(report: Report) -> Trace:

@@ -1,0 +1,108 @@
+import json
+
+import pytest
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.trace import NoOpTracerProvider
+
+from spanwarden.testing import Telemetry, capture
+from tests.support import captures
+
+AGENT = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "support"}
+TOOL = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "refund", "gen_ai.tool.call.id": "1"}
+DECLINED = {"error.type": "Declined"}
+
+
+def run(provider, tool=None, agent=None):
+    tracer = provider.get_tracer("app")
+    with tracer.start_as_current_span("invoke_agent support", attributes=AGENT | (agent or {})):
+        tracer.start_span("execute_tool refund", attributes=TOOL | (tool or {})).end()
+
+
+def recorded(tool=None, agent=None, **options):
+    provider = TracerProvider(shutdown_on_exit=False)
+    with capture(provider, **options) as telemetry:
+        run(provider, tool, agent)
+    run(provider)
+    return telemetry
+
+
+def test_a_failed_run_is_described():
+    telemetry = recorded(DECLINED, DECLINED)
+    telemetry.assert_conforms()
+    telemetry.assert_tool_failed("refund", error_type="Declined")
+    assert [(trace.verdict, trace.outcome) for trace in telemetry.traces] == [("CONFORMANT", "failed")]
+
+
+@pytest.mark.parametrize(
+    ("tool", "check", "message"),
+    [
+        (DECLINED, lambda t: t.assert_conforms(), "ERROR_PROPAGATION_BROKEN"),
+        (DECLINED, lambda t: t.assert_outcome("ok"), "The outcome is failed, not ok"),
+        (DECLINED, lambda t: t.assert_tool_failed("refund", error_type="Timeout"), 'failed with "Declined"'),
+        ({}, lambda t: t.assert_tool_failed("refund"), "not recorded as failed"),
+        ({}, lambda t: t.assert_tool_failed("search"), 'Tools called: "refund"'),
+        ({"app.note": "secret"}, lambda t: t.assert_no_content(), r'allow=\["app.note"\]'),
+        ({"user.id": json.dumps('sé"cret')}, lambda t: t.assert_no_content('sé"cret'), "Text number 1"),
+        ({"app.pin": 4321}, lambda t: t.assert_no_content("none", "4321"), "Text number 2"),
+    ],
+)
+def test_a_failure_says_why_and_shows_the_tree_without_content(tool, check, message):
+    with pytest.raises(AssertionError, match=message) as failure:
+        check(recorded(tool))
+    assert "└─ execute_tool refund" in str(failure.value) and "cret" not in str(failure.value)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        lambda t: t.assert_conforms(),
+        lambda t: t.assert_no_content(),
+        lambda t: t.assert_outcome("ok"),
+        lambda t: t.assert_tool_failed("refund"),
+    ],
+)
+def test_no_telemetry_is_no_pass(check):
+    with (
+        capture(TracerProvider(shutdown_on_exit=False)) as telemetry,
+        pytest.raises(AssertionError, match="No GenAI"),
+    ):
+        check(telemetry)
+
+
+def test_the_outline_of_messages_is_no_content():
+    outline = json.dumps([{"role": "user", "parts": [{"type": "text"}]}])
+    recorded(agent={"gen_ai.input.messages": outline}).assert_no_content()
+
+
+def test_what_the_config_allows_is_no_content_but_a_given_text_is(tmp_path):
+    config = tmp_path / "spanwarden.yaml"
+    config.write_text("redaction: {allow: [{content: tool_results}]}")
+    telemetry = recorded({"gen_ai.tool.call.result": "secret"}, config=config).redacted()
+    telemetry.assert_no_content()
+    with pytest.raises(AssertionError, match="Text number 1"):
+        telemetry.assert_no_content("secret")
+
+
+def test_a_span_around_the_test_leaves_no_gap():
+    provider = TracerProvider(shutdown_on_exit=False)
+    with provider.get_tracer("suite").start_as_current_span("test"), capture(provider) as telemetry:
+        run(provider)
+    assert [trace.verdict for trace in telemetry.traces] == ["CONFORMANT"]
+
+
+def test_a_provider_that_records_nothing_is_refused():
+    with pytest.raises(TypeError, match="records nothing"), capture(NoOpTracerProvider()):
+        pass
+
+
+def test_files_are_checked_like_a_capture():
+    telemetry = Telemetry.from_files(*sorted((captures.FOLDER / "pydantic-ai").glob("*.binpb")))
+    marker = captures.MARKER.decode()
+    telemetry.redacted().assert_no_content(marker)
+    with pytest.raises(AssertionError, match="Text number 1"):
+        telemetry.assert_no_content(marker)
+
+
+def test_a_file_of_another_kind_is_named():
+    with pytest.raises(ValueError, match=r"manifest\.json"):
+        Telemetry.from_files(captures.FOLDER / "pydantic-ai" / "manifest.json")
