@@ -9,7 +9,7 @@ from tests.support.tools import spanwarden
 
 READER = "a-token-that-only-reads"
 OWN_PAGE = {"Sec-Fetch-Site": "same-origin"}
-CHANGE = "/monitors/new"
+CHANGE = "/new-monitor"
 
 
 def running(tmp_path_factory, config):

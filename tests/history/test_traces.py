@@ -5,7 +5,8 @@ from contextlib import closing
 import pytest
 
 from spanwarden.history import records, sampling, tables
-from spanwarden.history.traces import FILE, Unavailable
+from spanwarden.history.file import Unavailable
+from spanwarden.history.traces import FILE
 from tests.audit.support import AGENT, CONVERSATION, agent, chat, tool
 from tests.history.support import Bench, healthy, uncorrelated
 from tests.support.builders import span, traces
@@ -136,6 +137,15 @@ def test_the_trace_that_a_log_line_names_is_kept(bench, monkeypatch, caplog):
     bench.audit(uncorrelated(7), uncorrelated(8))
     assert f"trace {7:032x}" in caplog.text
     assert bench.found() == [7]
+
+
+def test_keeping_a_trace_for_its_score_does_not_make_it_newer(bench):
+    (scored,) = bench.rig.send(healthy(1)).finish()
+    bench.history.add([scored])
+    seen = bench.record(1).summary.seen
+    bench.now += 600
+    bench.history.keep(scored)
+    assert (bench.record(1).summary.seen, bench.counted("kept")) == (seen, 1)
 
 
 def test_traces_and_totals_survive_a_restart(start):

@@ -18,7 +18,8 @@ from spanwarden.config.listen import Address
 from spanwarden.console import contact
 from spanwarden.console.guard import SAFE_METHODS, Guard, Role
 from spanwarden.errors import UserError
-from spanwarden.history.traces import History, Unavailable
+from spanwarden.history.file import Unavailable
+from spanwarden.history.traces import History
 from spanwarden.log import Throttle, describe_fault, log
 from spanwarden.metrics import Metrics
 from spanwarden.redaction.tally import Removal
@@ -32,6 +33,11 @@ _PAGES = (
     ("GET", "/traces/{id}", "timelines", "trace"),
     ("GET", "/conversation", "timelines", "conversation"),
     ("GET", "/redaction", "redaction", "redaction"),
+    ("GET", "/monitors", "monitors", "listing"),
+    ("GET", "/monitors/{name}", "monitors", "monitor"),
+    ("POST", "/monitors/{name}/{action:pause|resume|run}", "monitors", "change"),
+    ("GET", "/new-monitor", "monitors", "form"),
+    ("POST", "/new-monitor", "monitors", "submit"),
     ("GET", "/sign-in", "access", "sign_in_form"),
     ("POST", "/sign-in", "access", "sign_in"),
     ("POST", "/sign-out", "access", "sign_out"),
@@ -98,7 +104,8 @@ class Console:
         except web.HTTPException as error:
             response = await _refusal(request, error.status, error.text or "")
         except UserError as error:
-            response = await _refusal(request, 503 if isinstance(error, Unavailable) else 400, str(error))
+            status = 503 if isinstance(error, Unavailable) else getattr(error, "status", 400)
+            response = await _refusal(request, status, str(error))
         except Exception as error:
             self.metrics.faults.add()
             if self._throttle.allows(type(error).__name__):

@@ -85,3 +85,31 @@ def _round_up(value: int) -> int:
     return int(
         next(step * unit for step in (2, 3, 4, 6, 8, 10) if step * unit >= value and step * unit % 2 == 0)
     )
+
+
+class Dot(NamedTuple):
+    x: float
+    y: float
+    title: str
+
+
+class Curve(NamedTuple):
+    dots: list[Dot]
+    mean: float | None
+    ticks: list[str]
+
+
+def curve(means: list[tuple[float, float, int]], period: Period, now: float) -> Curve:
+    """Scores from 0 to 1. Each mean comes with the start of its column and the number of scores in it."""
+    since = period.since(now)
+    dots = [
+        Dot(
+            round(100 * ((time - since) / period.seconds + 0.5) / period.columns, 2),
+            round(100 * (1 - mean), 2),
+            f"{period.label(time)} UTC: {mean:.2f}, the mean of {count:,}",
+        )
+        for time, mean, count in means
+    ]
+    scores = sum(count for _, _, count in means)
+    overall = sum(mean * count for _, mean, count in means) / scores if scores else None
+    return Curve(dots, overall, period.ticks(now))

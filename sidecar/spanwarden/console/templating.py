@@ -1,5 +1,6 @@
 """The templates, in which every value is escaped."""
 
+import shlex
 from importlib import resources
 from urllib.parse import urlencode
 
@@ -32,6 +33,7 @@ _ENVIRONMENT = Environment(
     auto_reload=False,
 )
 _ENVIRONMENT.globals.update(url=url, version=__version__, percent=wording.percent)
+_ENVIRONMENT.filters["shell"] = shlex.quote
 _ENVIRONMENT.filters.update(
     {name: getattr(wording, name) for name in ("ago", "clock", "counted", "duration", "number", "size")}
 )

@@ -82,7 +82,7 @@ class Summary:
     trace_id: str
     conversation_id: str | None
     seen: float
-    """When it was first audited, in Unix seconds. `start` and `end` are by the app's clock."""
+    """When it was last audited, in Unix seconds. `start` and `end` are by the app's clock."""
     start: int
     end: int
     name: str
@@ -168,6 +168,7 @@ def join(earlier: Record, later: Record) -> Record:
     outer = new if new.start < old.start else old
     summary = replace(
         old,
+        seen=new.seen,
         conversation_id=old.conversation_id or new.conversation_id,
         start=outer.start,
         end=max(old.end, new.end),

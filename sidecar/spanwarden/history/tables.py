@@ -66,9 +66,8 @@ def write(connection: sqlite3.Connection, record: Record, worth: int) -> None:
         summary = record.summary
         connection.execute("DELETE FROM traces WHERE id = ?", row[:1])
     inserted = connection.execute(
-        "INSERT INTO traces VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO traces VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
-            row[0] if row and earlier and summary.seen == earlier.summary.seen else None,
             summary.trace_id,
             summary.conversation_id,
             summary.seen,
@@ -83,6 +82,13 @@ def write(connection: sqlite3.Connection, record: Record, worth: int) -> None:
     connection.execute(
         "REPLACE INTO details VALUES (?, ?)",
         (inserted.lastrowid, isal_zlib.compress(body, 1)),
+    )
+
+
+def promote(connection: sqlite3.Connection, trace_id: str) -> bool:
+    """Makes a trace NEEDED, and tells whether it is there."""
+    return (
+        connection.execute("UPDATE traces SET worth = ? WHERE trace_id = ?", (NEEDED, trace_id)).rowcount > 0
     )
 
 

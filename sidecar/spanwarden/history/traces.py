@@ -3,21 +3,18 @@
 import sqlite3
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Concatenate, ParamSpec, TypeVar
 
 from spanwarden.audit.profiles import ADVICE, VIOLATION
 from spanwarden.audit.report import Report
 from spanwarden.config import Config
-from spanwarden.errors import UserError
 from spanwarden.history import tables, totals
+from spanwarden.history.file import HistoryFile, Unavailable
 from spanwarden.history.records import Summary, record_of
 from spanwarden.history.sampling import ALLOWANCE, NEEDED, Sampler, work_of
 from spanwarden.log import Throttle, log
 from spanwarden.metrics import Metrics
 from spanwarden.metrics.families import Labels
-from spanwarden.storage import database
-from spanwarden.storage.worker import Worker
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -31,10 +28,6 @@ _MAX_WAITING = 10 * ALLOWANCE
 _Counters = dict[str, dict[Labels, float]]
 
 
-class Unavailable(UserError):
-    """The history cannot be used now. The message says why."""
-
-
 class History:
     """With the console off nobody could read it, so it keeps nothing."""
 
@@ -42,22 +35,19 @@ class History:
         self.problem: str | None = None
         """Why the last write failed."""
         self._enabled = config.listen.console is not None
-        self._path = config.data_path / FILE
+        self._file = HistoryFile(config.data_path / FILE, tables.FORMAT)
         self._settings = config.history
         self._metrics = metrics
         self._clock = clock
         self._sampler = Sampler()
         self._waiting: dict[Report, int] = {}
+        self._recalled: set[Report] = set()  # Those of them that went through `add` some time ago.
         self._waiting_work = 0
         self._left_out = 0
         self._changed = False
         self._expired_at = 0.0
-        self._worker = Worker("history")
         self._throttle = Throttle(period=600)
-        # These belong to the worker's thread.
-        self._connection: sqlite3.Connection | None = None
-        self._damaged = False
-        self._written: _Counters = {}
+        self._written: _Counters = {}  # Only the file's thread uses it.
         for outcome in ("kept", "sampled_out", "evicted", "failed") if self._enabled else ():
             metrics.history_traces.add((outcome,), 0)
 
@@ -70,10 +60,11 @@ class History:
         if not self._enabled or not reports:
             return
         self._changed = True
-        passed_over = len(reports)
+        if self._recalled:
+            self._recalled.difference_update(reports)
         for report, worth in self._sampler.choose(reports, self._clock()):
             self._enqueue(report, worth)
-        passed_over -= sum(map(self._waiting.__contains__, reports))
+        passed_over = len(reports) - sum(map(self._waiting.__contains__, reports))
         self._left_out += passed_over
         self._metrics.history_traces.add(("sampled_out",), passed_over)
 
@@ -82,6 +73,8 @@ class History:
         if self._enabled:
             self._changed = True
             self._sampler.remember(report)
+            if report not in self._waiting and self._waiting_work < _MAX_WAITING:
+                self._recalled.add(report)
             self._enqueue(report, NEEDED)
 
     async def flush(self) -> None:
@@ -91,6 +84,7 @@ class History:
         if not self._enabled or not (self._changed or expire):
             return
         waiting, self._waiting, self._waiting_work, self._changed = self._waiting, {}, 0, False
+        recalled, self._recalled = self._recalled, set()
         self._expired_at = now if expire else self._expired_at
         counters: _Counters = {
             totals.VERDICT: metrics.traces.snapshot(),
@@ -100,7 +94,7 @@ class History:
             totals.LEFT_OUT: {("",): self._left_out},
         }
         try:
-            evicted, size = await self._worker.run(self._use, self._write, waiting, counters, now, expire)
+            kept, evicted, size = await self._file.run(self._write, waiting, recalled, counters, now, expire)
         except Unavailable as error:
             self.problem = str(error)
             self._left_out += len(waiting)
@@ -109,7 +103,7 @@ class History:
                 log.error("%s; forwarding is not affected", self.problem)
         else:
             self.problem = None
-            metrics.history_traces.add(("kept",), len(waiting))
+            metrics.history_traces.add(("kept",), kept)
             metrics.history_traces.add(("evicted",), evicted)
             metrics.history_bytes.set(size)
 
@@ -120,7 +114,7 @@ class History:
         if not self._enabled:
             raise Unavailable("no history is kept while the console is off")
         await self.flush()
-        return await self._worker.run(self._use, lambda connection: query(connection, *values, **named))
+        return await self._file.run(lambda connection: query(connection, *values, **named))
 
     async def summaries(self, since: float, until: float | None = None, limit: int = 10_000) -> list[Summary]:
         """The kept traces that were audited in a period, the newest first."""
@@ -132,8 +126,7 @@ class History:
 
     async def close(self) -> None:
         await self.flush()
-        await self._worker.run(self._disconnect)
-        self._worker.close()
+        await self._file.close()
 
     def _enqueue(self, report: Report, worth: int) -> None:
         if report in self._waiting:
@@ -146,11 +139,12 @@ class History:
         self,
         connection: sqlite3.Connection,
         waiting: dict[Report, int],
+        recalled: set[Report],
         counters: _Counters,
         now: float,
         expire: bool,
-    ) -> tuple[int, int]:
-        """Returns the number of traces evicted and the size. Growth that is not written now is next time."""
+    ) -> tuple[int, int, int]:
+        """Returns the traces added and evicted, and the size. After a failure the growth is carried on."""
         growth: totals.Counts = {}
         for kind, values in counters.items():
             before = self._written.get(kind, {})
@@ -160,37 +154,11 @@ class History:
         with connection:
             if expire:
                 tables.expire(connection, now, self._settings.retention)
+            there = {report for report in recalled if tables.promote(connection, report.trace_id)}
             for report, worth in waiting.items():
-                tables.write(connection, record_of(report, now), worth)
+                if report not in there:
+                    tables.write(connection, record_of(report, now), worth)
             totals.add(connection, growth, now)
             evicted = tables.evict(connection, self._settings.max_size, now)
         self._written = counters
-        return evicted, tables.size(connection)
-
-    def _use(self, job: Callable[..., T], *values: object) -> T:
-        """A file that turns out to be damaged is mended, and the job tried once more."""
-        while True:
-            mending = self._damaged
-            try:
-                return job(self._connection or self._connect(), *values)
-            except (sqlite3.Error, OSError) as error:
-                self._disconnect()
-                self._damaged = not mending and isinstance(error, sqlite3.Error) and database.is_damage(error)
-                if not self._damaged:
-                    cause = error.strerror if isinstance(error, OSError) else error
-                    raise Unavailable(f"cannot use the history in {self._path}: {cause}") from None
-            except UserError as error:
-                raise Unavailable(str(error)) from None
-
-    def _connect(self) -> sqlite3.Connection:
-        damaged, self._damaged = self._damaged, False
-        self._connection, _ = database.connect_and_mend(self._path, tables.FORMAT, damaged=damaged)
-        # A power cut may cost the last seconds of history, which is not worth a sync each second.
-        self._connection.execute("PRAGMA synchronous = NORMAL")
-        return self._connection
-
-    def _disconnect(self) -> None:
-        if self._connection:
-            with suppress(sqlite3.Error):
-                self._connection.close()
-            self._connection = None
+        return len(waiting) - len(there), evicted, tables.size(connection)

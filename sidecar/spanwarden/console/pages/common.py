@@ -10,7 +10,9 @@ from spanwarden.console.guard import Role
 from spanwarden.console.templating import render
 
 
-async def respond(request: web.Request, template: str, status: int = 200, **values: object) -> web.Response:
+async def respond(
+    request: web.Request, template: str, status: int = 200, /, **values: object
+) -> web.Response:
     """Renders on another thread: a long page must not keep senders waiting."""
     console = request.app[CONSOLE]
     page = await asyncio.to_thread(

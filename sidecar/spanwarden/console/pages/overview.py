@@ -12,7 +12,7 @@ from spanwarden.console.contact import url_of
 from spanwarden.console.health import checks, received
 from spanwarden.console.pages.common import choice, respond
 from spanwarden.history import totals
-from spanwarden.history.traces import Unavailable
+from spanwarden.history.file import Unavailable
 
 _VERDICT_SERIES = {INCOMPLETE: "incomplete", CONFORMANT: "conformant"}
 _MAX_FINDINGS = 12

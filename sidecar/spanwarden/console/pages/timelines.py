@@ -5,12 +5,14 @@ import sqlite3
 
 from aiohttp import web
 
+from spanwarden.console.api import OPEN_MONITORS
 from spanwarden.console.app import CONSOLE
 from spanwarden.console.pages.common import choice, respond
 from spanwarden.console.timeline import Timeline
 from spanwarden.history import tables
 from spanwarden.history.records import MAX_SPANS, Record
 from spanwarden.history.tables import Search
+from spanwarden.monitors.causes import CAUSES
 
 _MAX_TRACES = 100
 
@@ -37,16 +39,22 @@ async def _show(request: web.Request, name: str, search: Search) -> web.Response
         )
     timeline = await asyncio.to_thread(Timeline, records)
     asked = [query.get(name, "") for name in ("rule", "reason", "service")]
+    tab = choice(request, "tab", ["evaluation"])
+    scores = []
+    if tab:
+        monitors = await request.app[OPEN_MONITORS]()
+        scores = await monitors.scores(trace_id=search.trace_id, conversation_id=search.conversation_id)
     return await respond(
         request,
         "timeline.html",
         timeline=timeline,
         whole=bool(search.conversation_id),
         more=more,
-        tab=choice(request, "tab", ["evaluation"]),
+        tab=tab,
         focus=next(filter(None, (trace.first(*asked) for trace in timeline.traces)), None),
         left_out=await console.history.left_out(min(record.summary.seen for record in records)),
-        scores=[],
+        scores=scores,
+        causes=CAUSES,
     )
 
 
