@@ -1,8 +1,13 @@
 """`spanwarden demo`. All that it shows is read back from a real sidecar's files and /metrics."""
 
+import itertools
 import os
+import signal
+import threading
 import time
 from collections import Counter
+from collections.abc import Iterable
+from typing import Annotated
 
 import typer
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -14,10 +19,12 @@ from spanwarden.audit.assembly import Assembler
 from spanwarden.audit.profiles import OTEL
 from spanwarden.audit.settings import Settings
 from spanwarden.cli.demo_view import DemoView, Row
+from spanwarden.console import contact
 from spanwarden.errors import UserError
 from spanwarden.examples.conversations import CONVERSATION_ID, EXAMPLES, SECRET, VALID, with_content
 from spanwarden.examples.sidecar import LocalSidecar, local_sidecar
 from spanwarden.examples.steps import Step, record
+from spanwarden.examples.traffic import MONITOR, turns
 from spanwarden.otlp.from_json import from_json
 from spanwarden.otlp.messages import REQUESTS
 from spanwarden.otlp.signals import TRACES
@@ -27,15 +34,24 @@ from spanwarden.redaction.redactor import Redactor
 _TRACES_TOTAL = "spanwarden_traces_total"
 _STATUS_MESSAGE = "status message"
 _PATIENCE = 20
+_TRACES_AT_FIRST = 40
+_SECONDS_BETWEEN_TRACES = 2
 
 
-def command() -> None:
+def command(
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Keep running, with example traffic in the console.")
+    ] = False,
+) -> None:
     """Start a sidecar on free ports, send it example traces with the OpenTelemetry SDK, and show the results.
 
     Nothing leaves this machine or stays on it. Exits with 0 if every example gets its expected verdict.
     """
     _ignore_sdk_settings()
     view = DemoView()
+    if serve:
+        _keep_serving(view)
+        return
     examples = [record(example.build().root) for example in EXAMPLES]
     content = with_content()
     traces = [*examples, record(content.root)]
@@ -67,6 +83,20 @@ def command() -> None:
     raise typer.Exit(1 if problems else 0)
 
 
+def _keep_serving(view: DemoView) -> None:
+    stopped = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: stopped.set())
+    traffic = turns()
+    traces = [record(example.build().root) for example in EXAMPLES]
+    traces += [record(with_content().root), *itertools.islice(traffic, _TRACES_AT_FIRST)]
+    with local_sidecar(monitors=[MONITOR]) as sidecar:
+        _send(sidecar, traces)
+        _counters(sidecar, len(traces))
+        view.serving(contact.find(sidecar.data_dir), sidecar.addresses["http"])
+        _send(sidecar, itertools.takewhile(lambda _: not stopped.wait(_SECONDS_BETWEEN_TRACES), traffic))
+
+
 def _ignore_sdk_settings() -> None:
     """The user's own could switch the SDK off, cut attributes short or route the examples by a proxy."""
     for name in list(os.environ):
@@ -75,7 +105,7 @@ def _ignore_sdk_settings() -> None:
     os.environ["no_proxy"] = "*"
 
 
-def _send(sidecar: LocalSidecar, traces: list[list[ReadableSpan]]) -> None:
+def _send(sidecar: LocalSidecar, traces: Iterable[list[ReadableSpan]]) -> None:
     exporter = OTLPSpanExporter(f"http://{sidecar.addresses['http']}{TRACES.http_path}")
     try:
         for spans in traces:

@@ -10,6 +10,7 @@ from rich.text import Text
 from spanwarden import __version__
 from spanwarden.audit.profiles import CONFORMANT
 from spanwarden.build import build_kind
+from spanwarden.console.contact import Contact
 from spanwarden.examples.conversations import SECRET, Example
 
 _WIDTH = 80
@@ -46,6 +47,12 @@ class DemoView:
     def opening(self, address: str, traces: int) -> None:
         self._line((f"Spanwarden {__version__}", "bold"), f" ({build_kind()})")
         self._line(f"Sent {traces} traces with the OpenTelemetry SDK to a sidecar on {address}.")
+
+    def serving(self, console: Contact, address: str) -> None:
+        self._line("Console:     ", (console.url, "bold"))
+        self._line(f"Admin token: {console.token}")
+        self._line(f"OTLP/HTTP:   http://{address}")
+        self._line("Example traces keep coming. Ctrl-C stops the sidecar and deletes its data.")
 
     def verdicts(self, rows: list[Row]) -> None:
         self._heading("1. Is the trace usable?")

@@ -40,11 +40,12 @@ class LocalSidecar:
 
 
 @contextmanager
-def local_sidecar() -> Iterator[LocalSidecar]:
+def local_sidecar(**sections: object) -> Iterator[LocalSidecar]:
     with tempfile.TemporaryDirectory(prefix="spanwarden-") as folder:
         config = Path(folder, "config.yaml")
         listen = dict.fromkeys(("grpc", "http", "metrics", "console"), _FREE_PORT)
-        config.write_text(json.dumps({"data_dir": "data", "listen": listen, "audit": {"settle": "100ms"}}))
+        settings = {"data_dir": "data", "listen": listen, "audit": {"settle": "100ms"}}
+        config.write_text(json.dumps(settings | sections))
         # The user's own settings could send the examples to a real backend.
         environment = {
             name: value for name, value in os.environ.items() if not name.startswith("SPANWARDEN_")
