@@ -122,6 +122,15 @@ ROWS = {
             "Longest wait", f"max by (signal) (spanwarden_spool_oldest_seconds{{{JOB}}})", "{{signal}}", "s"
         ),
     ],
+    "Repair and quarantine": [
+        graph("Spans held", optional(f"spanwarden_hold_spans{{{JOB}}}"), "{{instance}}"),
+        graph(
+            "Spans repaired per minute",
+            optional(per_minute("spans_repaired", "instance", JOB)),
+            "{{instance}}",
+        ),
+        graph("Spans in quarantine", optional(f"spanwarden_quarantine_spans{{{JOB}}}"), "{{instance}}"),
+    ],
     "Vault": [
         graph(
             "References per minute", optional(per_minute("vault_references", "instance", JOB)), "{{instance}}"
