@@ -33,7 +33,7 @@ from spanwarden.audit.trace import Trace
 
 _NOT_EXECUTED: Final = Fault(
     profiles.NOT_EXECUTED,
-    "The model asked for a tool call that no span executed.",
+    "The model asked for a tool call that no execute_tool span records.",
     "Record each tool call as an execute_tool span, also one that is refused or skipped.",
 )
 _MISMATCH: Final = Fault(
