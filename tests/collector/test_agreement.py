@@ -10,6 +10,7 @@ from spanwarden.conventions.classes import CLASSES
 from spanwarden.otlp.messages import REQUESTS
 from spanwarden.otlp.signals import SIGNALS
 from spanwarden.redaction.policy import Allow, Policy
+from spanwarden.redaction.redactor import Redactor
 from tests.redaction.support import CHAT, MARKER, C, redact
 from tests.redaction.test_properties import random_request
 from tests.support import captures
@@ -79,7 +80,7 @@ def assert_unchanged(process, messages):
 @each_policy
 @pytest.mark.parametrize("signal", SIGNALS.values(), ids=SIGNALS)
 def test_the_sidecars_output_is_left_as_it_is(processor_for, policy, signal):
-    clean = [redact(request, now=NOW, **vars(policy)) for request in captured(signal) + catalogued(signal)]
+    clean = [redact(request, Redactor(policy), NOW) for request in captured(signal) + catalogued(signal)]
     assert_unchanged(processor_for(policy), clean)
 
 
@@ -88,7 +89,7 @@ def test_the_sidecars_output_is_left_as_it_is(processor_for, policy, signal):
 def test_it_lets_through_just_the_content_that_the_sidecar_does(processor_for, policy, signal):
     requests = captured(signal) + catalogued(signal)
     for request, received in zip(requests, processor_for(policy).all(requests), strict=True):
-        expected = redact(request, now=NOW, **vars(policy))
+        expected = redact(request, Redactor(policy), NOW)
         for ours, theirs in zip(records(expected), records(received), strict=True):
             assert markers(theirs) == markers(ours), f"{ours}\n{theirs}"
         assert markers(received) == markers(expected)
@@ -136,7 +137,7 @@ def test_random_requests_agree(processor_for, name):
     requests = [within_reach(random_request(seed)[0]) for seed in range(200)]
     for kind in set(map(type, requests)):
         sent = [request for request in requests if type(request) is kind]
-        clean = [redact(request, **vars(policy)) for request in sent]
+        clean = [redact(request, Redactor(policy)) for request in sent]
         for received, expected in zip(process.all(sent), clean, strict=True):
             assert markers(received) <= markers(expected)
         assert_unchanged(process, clean)

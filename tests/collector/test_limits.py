@@ -5,6 +5,7 @@ import json
 import pytest
 
 from spanwarden.redaction.policy import Allow, Policy
+from spanwarden.redaction.redactor import Redactor
 from tests.collector.test_agreement import assert_unchanged
 from tests.redaction.support import CHAT, redact
 from tests.support.builders import log, logs, span, traces
@@ -40,7 +41,7 @@ def test_content_passes_only_once_it_is_masked(processor_for, value, secret):
     process = processor_for(POLICY)
     for request in everywhere(value):
         assert secret.encode() not in process(request).SerializeToString()
-        masked = redact(request, **vars(POLICY))
+        masked = redact(request, Redactor(POLICY))
         assert b"[masked]" in masked.SerializeToString()
         assert_unchanged(process, [masked])
 
@@ -49,7 +50,7 @@ def test_content_passes_only_once_it_is_short_enough(processor_for):
     process = processor_for(POLICY)
     for request in everywhere("é" * 1501, service="short"):
         assert "é".encode() not in process(request).SerializeToString()
-        assert_unchanged(process, [redact(request, **vars(POLICY))])
+        assert_unchanged(process, [redact(request, Redactor(POLICY))])
 
 
 def test_limits_touch_nothing_that_their_entry_does_not_cover(processor_for):

@@ -106,6 +106,7 @@ def _guarded(script: Script, place: Place, judged: str, keep: tuple[str, ...]) -
     metadata = keys.treated_as(catalogue.METADATA)
     elsewhere = f"not ({place.genai})" if place.genai else ""
     script.call("keep_matching_keys", guarded, text(whole(keys.GUARDED_EVERYWHERE)), where=elsewhere)
+    script.delete(guarded, any_key(keys.NOT_GUARDED), elsewhere)
     if not place.genai:
         metadata = [key for key in metadata if key.startswith((*NAMESPACES, catalogue.OWN_NAMESPACE))]
         metadata += [key for key in keys.NOT_CONTENT if key in keys.treated_as(catalogue.METADATA)]

@@ -57,6 +57,7 @@ NOT_GENAI = exceptions(GENAI, _marks_genai)
 GENAI_OR_CONTENT = _in_namespace_or(lambda entry: entry.treatment == catalogue.CONTENT)
 
 GUARDED_EVERYWHERE = either([_in_namespace_or(lambda entry: entry.treatment >= catalogue.CONTENT), OWN])
-"""The keys that need a look outside GenAI records too."""
+"""The keys that need a look outside GenAI records too, but for NOT_GUARDED."""
+NOT_GUARDED = exceptions(OWN, lambda key: describe(key).treatment >= catalogue.CONTENT)
 
 EXCEPTION = any_key(f"{start}*" for start in catalogue.EXCEPTION_KEYS)
