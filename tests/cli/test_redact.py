@@ -84,3 +84,13 @@ def test_a_closed_pipe_ends_it_quietly(tmp_path):
         process.stdout.readline()
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+def test_repair_sees_a_trace_across_files(tmp_path):
+    root = span("invoke_agent", {"gen_ai.operation.name": "invoke_agent", "gen_ai.conversation.id": "conv-1"})
+    for name, each in (("1-traces", span("chat", ATTRIBUTES, parent=root)), ("2-traces", root)):
+        (tmp_path / name).write_bytes(traces(each).SerializeToString())
+    result = spanwarden("redact", tmp_path, env={"SPANWARDEN_AUDIT_REPAIR": "true"})
+    assert [line.count("conv-1") for line in result.stdout.splitlines()] == [1, 1]
+    assert "secret" not in result.stdout
+    assert "spans repaired: 1" in result.stderr

@@ -146,7 +146,9 @@ class Hold:
 
     def note_closed(self, reports: list[Report]) -> None:
         """Call it whenever the assembler has closed traces, with their reports."""
-        by_id = {report.trace.trace_id: report for report in reports}
+        by_id = (
+            {report.trace.trace_id: report for report in reports} if self._config.audit.quarantines else {}
+        )
         for trace_id in self._closed_ids:
             if rows := self._open.pop(trace_id, None):
                 self._closed.append(_Closed(trace_id, rows, by_id.get(trace_id)))

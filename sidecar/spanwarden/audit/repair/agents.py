@@ -5,7 +5,9 @@ from typing import Final
 from spanwarden.audit import profiles, traits
 from spanwarden.audit.facts import NOWHERE, Fact
 from spanwarden.audit.repair.draft import AGENT_NAME, ATTRIBUTION, Draft
-from spanwarden.audit.repair.lineage import Bearer, Lineage
+from spanwarden.audit.repair.lineage import Bearer, Lineage, process_of
+from spanwarden.audit.rules.agent_name_collision import bears_name
+from spanwarden.audit.trace import Trace
 from spanwarden.conventions import facts
 from spanwarden.conventions.identity import OPERATIONS
 
@@ -19,19 +21,22 @@ def repair(draft: Draft, lineage: Lineage) -> list[str]:
     spans = draft.trace.spans
     given = [_given_name(draft, span) for span in spans]
     on_calls = _names_on_own_calls(spans, given)
+    homes = _homes(draft.trace, given)
     names: list[str] = []
     for at, span in enumerate(spans):
         above = lineage.agents.get(span.parent_id)
         inherited = above.name if above is not None and above.reaches(span) else ""
         if span.has(traits.AGENT):
-            name = given[at] or on_calls[at]
-            # Under its caller's name, an agent is known only by its calls. Beneath a nameless one, nobody is.
-            beneath = (on_calls[at] or name) if name == inherited else name
+            name = given[at]
+            # An agent that carries its caller's name is known by the name on its calls.
+            beneath = (on_calls[at] or name) if name != "" and name == inherited else name
         else:
+            if given[at] == "" and _runs_only_elsewhere(homes.get(inherited), span):
+                inherited = ""
             name = given[at] or inherited or _workflow_name(draft, span)
             beneath = name if span.has(traits.GENAI) else inherited or name
         if beneath != "" and beneath != inherited:
-            lineage.agents[span.span_id] = Bearer(beneath, span.label.origin)
+            lineage.agents[span.span_id] = Bearer(beneath, span)
         elif above is not None and (beneath != "" or not span.has(traits.AGENT)):
             lineage.agents[span.span_id] = above
         if name != "" and not span.has(traits.OWN_AGENT) and _needs_name(draft, span):
@@ -54,6 +59,20 @@ def _names_on_own_calls(spans: list[Fact], names: list[str]) -> list[str]:
         if span.has(traits.CALL) and agent != NOWHERE and spans[agent].service == span.service:
             found[agent] = found[agent] or names[at]
     return found
+
+
+def _homes(trace: Trace, names: list[str]) -> dict[str, set[tuple[str, str]]]:
+    """By agent name, the processes in which the trace shows that agent at work."""
+    homes: dict[str, set[tuple[str, str]]] = {}
+    for at, span in enumerate(trace.spans):
+        if bears_name(trace, span):
+            homes.setdefault(names[at], set()).add(process_of(span))
+    return homes
+
+
+def _runs_only_elsewhere(homes: set[tuple[str, str]] | None, span: Fact) -> bool:
+    """So it is beneath a CLIENT span, which carries the name of a remote agent."""
+    return homes is not None and process_of(span) not in homes
 
 
 def _workflow_name(draft: Draft, span: Fact) -> str:
@@ -81,7 +100,7 @@ def _attribute_to_callers(draft: Draft, lineage: Lineage, names: list[str]) -> N
     acting: list[Bearer | None] = []
     for at, span in enumerate(spans):
         caller = acting[span.parent] if span.parent != NOWHERE else lineage.agents.get(span.parent_id)
-        must_follow = span.has(traits.AGENT) and draft.forbids(profiles.CALLEE_NAME, span)
+        must_follow = span.has(traits.AGENT) and names[at] != "" and draft.forbids(profiles.CALLEE_NAME, span)
         if must_follow and caller is not None and caller.name != names[at] and caller.reaches(span):
             names[at] = caller.name
             draft.set(span, _NAME, caller.name, ATTRIBUTION)
@@ -89,4 +108,4 @@ def _attribute_to_callers(draft: Draft, lineage: Lineage, names: list[str]) -> N
                 draft.set(span, _ID, None, ATTRIBUTION)
         name = on_calls[at] or (names[at] if span.has(traits.GENAI) else "")
         unchanged = name == "" or (caller is not None and caller.name == name and caller.reaches(span))
-        acting.append(caller if unchanged else Bearer(name, span.label.origin))
+        acting.append(caller if unchanged else Bearer(name, span))

@@ -3,24 +3,27 @@
 from collections import OrderedDict
 from typing import Final, final
 
-from spanwarden.audit.facts import Fact, Origin
+from spanwarden.audit.facts import Fact
 
 # About 20 MiB.
 _MAX_SPANS: Final = 200_000
+
+
+def process_of(span: Fact) -> tuple[str, str]:
+    return span.service, span.label.origin.instance
 
 
 @final
 class Bearer:
     """An agent's name, and the process in which the name may be handed down."""
 
-    def __init__(self, name: str, origin: Origin) -> None:
+    def __init__(self, name: str, span: Fact) -> None:
         self.name = name
-        self.service = origin.service
-        self.instance = origin.instance
+        self.process = process_of(span)
 
     def reaches(self, span: Fact) -> bool:
         """In another process the name would be a guess, and a collision."""
-        return span.service == self.service and span.label.origin.instance == self.instance
+        return process_of(span) == self.process
 
 
 @final
