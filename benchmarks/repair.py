@@ -1,0 +1,54 @@
+"""Records per CPU-second with repair and quarantine, against the default."""
+
+import argparse
+from functools import partial
+
+import uvloop
+
+from benchmarks import traffic
+from benchmarks.contenders import Spanwarden
+from benchmarks.rounds import compare, header, ratio, row
+from benchmarks.sender import Transport
+from benchmarks.sink import Sink
+from spanwarden.audit.profiles import RULES
+from tests.support import captures
+
+# No rule is a violation here, as every span must arrive for a round to count.
+_LENIENT = [{"rule": rule, "level": "advice"} for rule in RULES]
+SETTINGS = {
+    "Default": {},
+    "Repair": {"repair": True},
+    "Repair for `honeycomb`": {"repair": True, "profile": "honeycomb"},
+    "Quarantine": {"on_violation": "quarantine", "severity": _LENIENT},
+    "Both": {"repair": True, "on_violation": "quarantine", "severity": _LENIENT},
+}
+WORKLOADS = {
+    "Agent spans": traffic.agent_spans,
+    "Captured mix": partial(traffic.captured_mix, folder=captures.FOLDER),
+    "8 spans a request": partial(traffic.agent_spans, batch_size=8),
+}
+
+
+async def main(options):
+    header("Workload", "Setting", "Records per CPU-second", "Ratio to the default")
+    async with Sink().listening() as sink:
+        for name, make in WORKLOADS.items():
+            if any(word in name for word in options.only):
+                contenders = [Spanwarden(key, {"audit": audit}) for key, audit in SETTINGS.items()]
+                batches = make(options.seed)
+                rates = await compare(
+                    contenders, batches, Transport("grpc"), sink, options.rounds, options.size
+                )
+                for key, each in rates.items():
+                    row(name, key, each, ratio(each, rates["Default"]))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "only", nargs="*", default=[""], help="run the workloads whose name holds one of these"
+    )
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--size", type=int, default=50_000, help="records in a round")
+    uvloop.run(main(parser.parse_args()))
