@@ -78,7 +78,7 @@ class Scorer:
             try:
                 process = self._process = self._process or await asyncio.to_thread(_Process)
                 await asyncio.to_thread(
-                    lambda: process.send(Job(_raw(turns), tasks, transcript_limit, uploads))
+                    lambda: process.send(Job(raw_turns(turns), tasks, transcript_limit, uploads))
                 )
                 while isinstance(reply := await asyncio.to_thread(process.receive, READ_SECONDS), Wanted):
                     await asyncio.to_thread(process.send, await self._fetch(reply.reference))
@@ -109,7 +109,7 @@ def _collect(process: _Process, tasks: list[Task], results: list[Result | None])
         results.append(process.receive(task.seconds + (READ_SECONDS if task.function else 0)))
 
 
-def _raw(turns: Sequence[Held]) -> list[RawTurn]:
+def raw_turns(turns: Sequence[Held]) -> list[RawTurn]:
     raw = [RawTurn(_outline(held), list(held.spans), list(held.logs)) for held in turns]
     return sorted(raw, key=lambda turn: min(span.start for span in turn.outline))
 
