@@ -10,8 +10,10 @@ from contextlib import suppress
 import jsonschema
 import pytest
 
+from tests.deploy.support import free_address, shipped_collector
 from tests.support.builders import span, traces
-from tests.support.tools import ROOT, free_port, spanwarden, wait_for
+from tests.support.certificates import Authority
+from tests.support.tools import ROOT, spanwarden, wait_for
 
 SCHEMA = json.loads((ROOT / "proto" / "acceptance-record.schema.json").read_text())
 SIGNALS = ("traces", "logs", "metrics")
@@ -75,7 +77,7 @@ def test_a_sidecar_and_a_collector_pass(start_collector, start_sidecar, profile)
 
 @pytest.mark.parametrize(("flag", "exporter"), [("--grpc", "otlp_grpc"), ("--http", "otlp_http")])
 def test_its_own_endpoint_learns_the_collector_s_version(start_collector, start_sidecar, flag, exporter):
-    address = f"127.0.0.1:{free_port()}"
+    address = free_address()
     collector = start_collector(exporting_to(exporter, f"http://{address}"))
     sidecar = start_sidecar("--upstream", collector.grpc)
     record = canary("--endpoint", sidecar.http, "--protocol", "http/protobuf", flag, address)
@@ -120,9 +122,17 @@ def test_a_collector_that_passes_content_on_fails(start_collector):
     record = canary("--endpoint", collector.grpc, "--signals", ",".join(SIGNALS), *files_of(collector))
     [(kind, detail)] = problems(record)
     assert kind == "content_leaked"
-    leaked, _, places = detail.partition(" places")[0].split()[-3:]
-    assert leaked == places
-    assert "a log body" in detail and "an exemplar attribute" in detail and "a span name" in detail
+    assert "nothing on this path takes content out" in detail
+
+
+def test_a_leak_in_logs_alone_is_placed(tmp_path, start_collector):
+    backend, address = start_collector(), free_address()
+    (tmp_path / "logs.yaml").write_text("service: {pipelines: {logs: {processors: [memory_limiter]}}}")
+    with shipped_collector(tmp_path, address, backend.http, tmp_path / "logs.yaml"):
+        record = canary("--endpoint", f"http://{address}", "--signals", "logs", *files_of(backend))
+    [(kind, detail)] = problems(record)
+    assert kind == "content_leaked"
+    assert all("log " in place for place in detail.partition(": ")[2].split(", "))
 
 
 def test_content_is_a_leak_only_if_the_config_does_not_allow_it(start_collector, start_sidecar):
@@ -198,7 +208,7 @@ def test_records_are_written_and_compared(start_sidecar, tmp_path):
 
 
 def test_with_every_it_exports_results_and_ignores_real_traffic(start_sidecar):
-    address, metrics = f"127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
+    address, metrics = free_address(), free_address()
     sidecar = start_sidecar("--upstream", f"http://{address}")
     options = [
         "--every",
@@ -248,3 +258,32 @@ def test_unusable_options_are_named_before_anything_is_sent(arguments, message):
     result = spanwarden("canary", *arguments)
     assert result.returncode == 2
     assert message in result.stderr
+
+
+@pytest.mark.parametrize(("via", "protocol"), [("grpc", "grpc"), ("http", "http/protobuf")])
+def test_the_sdk_s_certificate_variables_are_used(start_sidecar, tmp_path, via, protocol):
+    authority = Authority(tmp_path)
+    client = authority.issue("canary")
+    sidecar = start_sidecar(
+        receive={"tls": authority.issue("server").files | {"client_ca_file": str(authority.cert)}}
+    )
+    env = {
+        "OTEL_EXPORTER_OTLP_CERTIFICATE": str(authority.cert),
+        "OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE": str(client.cert),
+        "OTEL_EXPORTER_OTLP_CLIENT_KEY": str(client.key),
+        # The HTTP exporter's library would prefer these to the SDK's own.
+        "REQUESTS_CA_BUNDLE": "",
+        "CURL_CA_BUNDLE": "",
+    }
+    endpoint = getattr(sidecar, via).replace("http:", "https:")
+    record = canary("--endpoint", endpoint, "--protocol", protocol, "--file", sidecar.data_dir, env=env)
+    assert problems(record) == []
+
+
+def test_the_manual_s_overlay_passes_the_shipped_collector_with_no_sidecar(tmp_path):
+    address, output = free_address(), free_address()
+    overlay = (ROOT / "docs" / "canary.md").read_text().partition("```yaml\n")[2].partition("```")[0]
+    (tmp_path / "canary.yaml").write_text(overlay.replace("127.0.0.1:24318", output))
+    with shipped_collector(tmp_path, address, f"http://{free_address()}", tmp_path / "canary.yaml"):
+        record = canary("--endpoint", f"http://{address}", "--http", output, "--signals", "traces,logs")
+    assert problems(record) == []

@@ -1,4 +1,4 @@
-"""A user's test file: a real Pydantic AI agent, with a scripted model. docs/testing.md shows it."""
+"""A user's test file: a real Pydantic AI agent, with a scripted model."""
 
 from pydantic_ai import Agent, ModelRetry
 from pydantic_ai.capabilities import Instrumentation

@@ -60,6 +60,8 @@ class Judge:
         return self._in_order(self._arrivals.marked & self._allowed)
 
     def notes(self) -> list[str]:
+        if CONTENT not in self._flight.trace_ids:
+            return ["content was not checked: its variant was left out"]
         return [
             f"content in {signal.name} was not checked: {self._loss(signal)}"
             for signal in self._missing()
@@ -86,9 +88,11 @@ class Judge:
 
     def _content(self) -> Iterator[Problem]:
         if leaked := self._in_order(self._arrivals.marked - self._allowed):
-            share = f"{len(leaked)} of {len(self._flight.marker.places)} places"
-            detail = f"against the policy, the marker came out of {share}: {', '.join(leaked)}"
-            yield Problem(kind="content_leaked", detail=detail)
+            places = len(self._flight.marker.places)
+            where = f"{len(leaked)} of {places} places, against the policy: {', '.join(leaked)}"
+            if len(leaked) == places:
+                where = f"all {places} places: nothing on this path takes content out"
+            yield Problem(kind="content_leaked", detail=f"the marker came out of {where}")
         for signal in self._missing():
             if signal in self._required:
                 yield Problem(kind="signal_lost", detail=f"{signal.name}: {self._loss(signal)}")
