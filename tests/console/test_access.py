@@ -1,5 +1,6 @@
 import socket
 import stat
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -49,6 +50,25 @@ def test_on_loopback_reading_needs_no_token(local, host):
 def test_another_host_name_is_refused(local, host, path):
     reply = fetch(local, path, {"Host": host} | bearer(admin_token(local)))
     assert (reply.code, "console.hosts" in reply.body) == (403, True)
+
+
+def test_a_request_through_a_proxy_needs_a_token_on_loopback_too(local):
+    assert fetch(local, "/", {"X-Forwarded-For": "192.0.2.1"}).code == 401
+
+
+@pytest.mark.parametrize(
+    ("line", "headers", "status"),
+    [
+        (b"GET /find?id=\xff", b"", b"400"),
+        (b"POST /sign-in", b"Content-Type: multipart/form-data; charset=none\r\n", b"401"),
+        (b"POST /sign-in", b"Content-Encoding: gzip\r\n", b"400"),
+    ],
+)
+def test_a_malformed_request_is_refused(local, line, headers, status):
+    with socket.create_connection(("127.0.0.1", urlsplit(local.console).port), timeout=30) as connection:
+        connection.sendall(line + b" HTTP/1.1\r\nHost: localhost\r\nContent-Length: 12\r\n" + headers)
+        connection.sendall(b"\r\n" + b"\xff" * 12)
+        assert connection.recv(100).split()[1] == status
 
 
 def test_a_configured_host_name_is_served(guarded):

@@ -86,6 +86,7 @@ class Console:
         self.addresses = addresses
         self.configure(self.config)
         if "console" not in addresses:
+            self.close()  # A server that was killed may have left its address.
             return
         try:
             contact.publish(self._folder, addresses["console"], self._token)
@@ -106,6 +107,8 @@ class Console:
         except UserError as error:
             status = 503 if isinstance(error, Unavailable) else getattr(error, "status", 400)
             response = await _refusal(request, status, str(error))
+        except (ConnectionError, web.RequestPayloadError):
+            response = await _refusal(request, 400, "the request's body cannot be read")
         except Exception as error:
             self.metrics.faults.add()
             if self._throttle.allows(type(error).__name__):
@@ -120,6 +123,8 @@ class Console:
     def _admit(self, request: web.Request) -> None:
         self.guard.check_host(request)
         self.guard.check_site(request)
+        if not request.raw_path.isascii():
+            raise web.HTTPBadRequest(text="the address must be percent-encoded")
         role = request[ROLE] = self.guard.role(request)
         resource = request.match_info.route.resource
         if resource and resource.canonical in _OPEN_PATHS:

@@ -14,6 +14,7 @@ from spanwarden.config.console import Console
 SESSION_SECONDS = 7 * 86400
 SAFE_METHODS = ("GET", "HEAD")
 
+_PROXY_HEADERS = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP")
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+?)\.?)(?::\d+)?")
 
 
@@ -62,7 +63,8 @@ class Guard:
     def role(self, request: web.Request) -> Role:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
         by_token = self.role_of_token(token) if scheme.lower() == "bearer" else Role.NOBODY
-        return max(self._anyone, by_token, self._role_of_session(request.cookies.get(self.cookie, "")))
+        anyone = Role.NOBODY if any(name in request.headers for name in _PROXY_HEADERS) else self._anyone
+        return max(anyone, by_token, self._role_of_session(request.cookies.get(self.cookie, "")))
 
     def role_of_token(self, given: str) -> Role:
         return next(

@@ -19,7 +19,7 @@ class Check(NamedTuple):
 
 def checks(console: Console) -> list[Check]:
     """Counts are since the process started."""
-    return [*_delivery(console), *_inside(console), *_faults(console.metrics)]
+    return [*_delivery(console), *_holding(console.metrics), *_inside(console), *_faults(console.metrics)]
 
 
 def received(metrics: Metrics) -> float:
@@ -49,6 +49,19 @@ def _delivery(console: Console) -> Iterator[Check]:
         )
     refused = [f"{number(n)} {why}" for (why,), n in metrics.requests_refused.snapshot().items() if n]
     yield Check("Requests refused", "warning" if refused else "ok", ", ".join(refused) or "None")
+
+
+def _holding(metrics: Metrics) -> Iterator[Check]:
+    """Only the parts that are in use."""
+    if held := _total(metrics.hold_spans):
+        yield Check("Hold", "ok", f"{counted(held, 'span')} waiting for repair or a verdict")
+    if quarantined := _total(metrics.quarantine_spans):
+        yield Check("Quarantine", "warning", f"{counted(quarantined, 'span')}; see `spanwarden quarantine`")
+    staged, stored = _total(metrics.vault_staged_objects), _total(metrics.vault_references)
+    if staged or stored:
+        stuck = staged and _total(metrics.vault_failures)
+        text = f"{counted(stored, 'reference')} set; {counted(staged, 'object')} waiting for the store"
+        yield Check("Vault", "warning" if stuck else "ok", text)
 
 
 def _inside(console: Console) -> Iterator[Check]:

@@ -9,8 +9,7 @@ from spanwarden.config.console import Console
 from spanwarden.history.records import Problem, Record, Span, Summary
 
 _MAX_DEPTH = 10
-# When many spans break one rule, the first few are shown open, and the repair is not repeated without end.
-_SHOWN_OPEN = 2
+# When many spans break one rule, the repair is not repeated without end.
 _WITH_REPAIR = 30
 _MIN_WIDTH = 0.3
 _RULE_ORDER = list(RULES)
@@ -96,7 +95,7 @@ def waterfall(record: Record) -> Waterfall:
             row.pins.append(Pin(problem, cause, "" if number < _WITH_REPAIR else pinned[0][0].anchor))
             if problem.severity == VIOLATION:
                 row.violated = True
-                row.open |= number < _SHOWN_OPEN
+                row.open |= number == 0
         if pinned:
             entries.append(Entry(problem, pinned[0][0].anchor))
     for row in reversed(rows):

@@ -10,7 +10,7 @@ HEALTHY, BROKEN, NEEDED = range(3)
 WINDOW = 10.0
 # Work is measured in spans. A trace costs this many more, for its row and the indexes.
 _PER_TRACE = 10
-# The work allowed in a window, once for any trace and once more for broken ones: twice about 60 ms.
+# The work allowed in a window, once for any trace and once more for broken ones: each about 30 ms.
 ALLOWANCE = 10_000
 # Telemetry chooses the names of services, so there is a cap on the subjects that are sure of a trace.
 _MAX_SUBJECTS = 500

@@ -13,7 +13,7 @@ FINE_RETENTION = 2 * 3600
 
 SCHEMA = """
 CREATE TABLE totals (
-    step INTEGER, time INTEGER, kind TEXT, name TEXT, reason TEXT, service TEXT, count INTEGER,
+    step INTEGER, time INTEGER, kind TEXT, name TEXT, reason TEXT, service TEXT, count INTEGER, latest REAL,
     UNIQUE (step, time, kind, name, reason, service)
 )"""
 
@@ -29,7 +29,7 @@ class Total(NamedTuple):
     service: str
     traces: int
     """Or runs, for an outcome."""
-    latest: int
+    latest: float
 
 
 def add(connection: sqlite3.Connection, counts: Counts, now: float) -> None:
@@ -37,10 +37,13 @@ def add(connection: sqlite3.Connection, counts: Counts, now: float) -> None:
     for (kind, labels), count in counts.items():
         name, *rest = labels
         reason, service = ("", rest[0]) if kind in (VERDICT, OUTCOME) else rest or ("", "")
-        rows += [(step, now // step * step, kind, name, reason, service, count) for step in (FINE, COARSE)]
+        rows += [
+            (step, now // step * step, kind, name, reason, service, count, now) for step in (FINE, COARSE)
+        ]
     connection.executemany(
-        "INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?, ?) "
-        "ON CONFLICT (step, time, kind, name, reason, service) DO UPDATE SET count = count + excluded.count",
+        "INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?, ?, ?) "
+        "ON CONFLICT (step, time, kind, name, reason, service) "
+        "DO UPDATE SET count = count + excluded.count, latest = excluded.latest",
         rows,
     )
 
@@ -77,8 +80,8 @@ def over_time(
 def summed(connection: sqlite3.Connection, since: float, step: int) -> list[Total]:
     """The largest first."""
     rows = connection.execute(
-        "SELECT kind, name, reason, service, sum(count), max(time) FROM totals WHERE step = ? AND time > ? "
-        "GROUP BY kind, name, reason, service ORDER BY 5 DESC",
+        "SELECT kind, name, reason, service, sum(count), max(latest) FROM totals "
+        "WHERE step = ? AND time > ? GROUP BY kind, name, reason, service ORDER BY 5 DESC",
         (step, since - step),
     )
     return [Total(*row) for row in rows]

@@ -5,11 +5,12 @@ from http import HTTPStatus
 
 from aiohttp import web
 
-from spanwarden.console.app import CONSOLE
-from spanwarden.console.guard import SAFE_METHODS, SESSION_SECONDS
-from spanwarden.console.pages.common import redirect, respond
+from spanwarden.console.app import CONSOLE, ROLE
+from spanwarden.console.guard import SAFE_METHODS, SESSION_SECONDS, Role
+from spanwarden.console.pages.common import redirect, respond, sent_form
 from spanwarden.console.templating import asset
 
+_NEEDS_ADMIN = "A change needs the admin token."
 _TYPES = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _ASSETS = {name: asset(name) for name in _TYPES}
 
@@ -25,12 +26,13 @@ async def static(request: web.Request) -> web.Response:
 
 
 async def sign_in_form(request: web.Request) -> web.Response:
-    return await respond(request, "sign_in.html", next=_local(request.query.get("next")), problem="")
+    problem = _NEEDS_ADMIN if request[ROLE] == Role.READER else ""
+    return await respond(request, "sign_in.html", next=_local(request.query.get("next", "")), problem=problem)
 
 
 async def sign_in(request: web.Request) -> web.Response:
-    guard, form = request.app[CONSOLE].guard, await request.post()
-    role, destination = guard.role_of_token(str(form.get("token", ""))), _local(form.get("next"))
+    guard, form = request.app[CONSOLE].guard, await sent_form(request)
+    role, destination = guard.role_of_token(form.get("token", [""])[0]), _local(form.get("next", [""])[0])
     if not role:
         problem = "That is not this sidecar's token."
         return await respond(request, "sign_in.html", 401, next=destination, problem=problem)
@@ -57,13 +59,13 @@ async def sign_out(request: web.Request) -> web.Response:
 async def refusal(request: web.Request, status: int, message: str) -> web.Response:
     if status == HTTPStatus.UNAUTHORIZED:
         reading = request.method in SAFE_METHODS
-        problem = "" if reading else "A change needs the admin token."
+        problem = "" if reading else _NEEDS_ADMIN
         destination = _local(request.path_qs) if reading else "/monitors"
         return await respond(request, "sign_in.html", status, next=destination, problem=problem)
     message = "there is no such page" if message == "404: Not Found" else message
     return await respond(request, "refusal.html", status, title=HTTPStatus(status).phrase, message=message)
 
 
-def _local(path: object) -> str:
+def _local(path: str) -> str:
     """Only a path on this server: to a browser, `//host` and `/\\host` lead elsewhere."""
-    return path if isinstance(path, str) and re.fullmatch(r"/(?![/\\])[!-~]*", path) else "/"
+    return path if re.fullmatch(r"/(?![/\\])[!-~]*", path) else "/"

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection
+from urllib.parse import parse_qs
 
 from aiohttp import web
 
@@ -25,7 +26,12 @@ async def respond(
         signed_in=console.guard.cookie in request.cookies and bool(request.get(ROLE)),
         **values,
     )
-    return web.Response(text=page, status=status, content_type="text/html")
+    body = await asyncio.to_thread(page.encode)
+    return web.Response(body=body, status=status, content_type="text/html", charset="utf-8")
+
+
+async def sent_form(request: web.Request) -> dict[str, list[str]]:
+    return parse_qs((await request.read()).decode(errors="replace"))
 
 
 def redirect(location: str) -> web.Response:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from aiohttp import web
 
+from spanwarden.audit.labels import bounded
 from spanwarden.audit.outcomes import OUTCOMES
 from spanwarden.audit.profiles import ADVICE, REASONS, RULES, VERDICTS, VIOLATION
 from spanwarden.console.app import CONSOLE
@@ -71,8 +72,8 @@ async def find(request: web.Request) -> web.Response:
     found = await history.read(tables.find, Search(trace_id=match[1]), 1) if match else []
     if found:
         return redirect(f"/traces/{found[0].trace_id}")
-    if await history.read(tables.find, Search(conversation_id=text), 1):
-        return redirect(url("/conversation", id=text))
+    if await history.read(tables.find, Search(conversation_id=bounded(text)), 1):
+        return redirect(url("/conversation", id=bounded(text)))
     return await respond(request, "missing.html", 404, id=text, left_out=await history.left_out(0))
 
 

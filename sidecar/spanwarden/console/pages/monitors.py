@@ -4,7 +4,6 @@ import time
 from typing import Any
 
 from aiohttp import web
-from multidict import MultiMapping
 
 from spanwarden.audit.outcomes import OUTCOMES
 from spanwarden.config.monitors import SCOPES, Filter, Monitor
@@ -12,7 +11,7 @@ from spanwarden.console import charts
 from spanwarden.console.api import OPEN_MONITORS
 from spanwarden.console.app import ROLE
 from spanwarden.console.guard import Role
-from spanwarden.console.pages.common import choice, redirect, respond
+from spanwarden.console.pages.common import choice, redirect, respond, sent_form
 from spanwarden.console.templating import url
 from spanwarden.errors import UserError
 from spanwarden.monitors.causes import CAUSES
@@ -47,7 +46,6 @@ async def monitor(request: web.Request) -> web.Response:
         periods=charts.PERIODS,
         samples=await monitors.samples(name, _SAMPLES_SHOWN),
         causes=CAUSES,
-        now=now,
     )
 
 
@@ -71,9 +69,9 @@ async def form(request: web.Request) -> web.Response:
 
 async def submit(request: web.Request) -> web.Response:
     """Creates the monitor or previews its filter. After a mistake the form comes back as it was sent."""
-    monitors, sent = await _open(request), await request.post()
+    monitors, sent = await _open(request), await sent_form(request)
     definition = _definition(sent)
-    period = charts.PERIODS.get(str(sent.get("preview")))
+    period = charts.PERIODS.get(sent.get("preview", [""])[0])
     try:
         if period is None:
             return redirect(f"/monitors/{(await monitors.create(definition)).name}")
@@ -85,17 +83,14 @@ async def submit(request: web.Request) -> web.Response:
     return await _show_form(request, definition, preview=preview, previewed=period)
 
 
-def _definition(sent: MultiMapping[Any]) -> dict[str, Any]:
+def _definition(sent: dict[str, list[str]]) -> dict[str, Any]:
     def text(name: str) -> str:
-        return str(sent.get(name, "")).strip()
-
-    def several(name: str) -> list[str]:
-        return [str(value) for value in sent.getall(name, [])]
+        return sent.get(name, [""])[0].strip()
 
     parts: dict[str, object] = {name: text(name) for name in _COMPARISONS}
     parts |= {name: [each.strip() for each in text(name).split(",") if each.strip()] for name in _NAMES}
-    parts["outcome"] = several("outcome")
-    return {name: text(name) for name in _SETTINGS} | {"filter": parts, "metrics": several("metrics")}
+    parts["outcome"] = sent.get("outcome", [])
+    return {name: text(name) for name in _SETTINGS} | {"filter": parts, "metrics": sent.get("metrics", [])}
 
 
 async def _show_form(
