@@ -24,9 +24,6 @@ def render_html(reports: list[Report], config: Config, notes: list[str]) -> str:
     for report in shown:
         key = (report.conversation_id, "" if report.conversation_id else report.trace_id)
         groups.setdefault(key, []).append(report)
-    if len(shown) < len(reports):
-        left = len(reports) - len(shown)
-        notes = [*notes, f"{left:,} more traces are counted but not drawn; --format json lists every one"]
     findings = Counter(
         (f.severity, f.rule, f.reason, f.service) for report in reports for f in report.counted
     )
@@ -39,6 +36,7 @@ def render_html(reports: list[Report], config: Config, notes: list[str]) -> str:
         verdicts=count_verdicts(reports),
         findings=sorted(findings.most_common(), key=lambda item: item[0][0], reverse=True),
         notes=notes,
+        undrawn=len(reports) - len(shown),
         config=config,
         style=Markup(style),
         script=Markup(script),

@@ -36,7 +36,7 @@ async def redaction(request: web.Request) -> web.Response:
         libraries.setdefault(removal.library, []).append((removal, action))
     uses = console.metrics.allow_uses.snapshot()
     allowed = [
-        (json.dumps(entry.model_dump(mode="json", exclude_defaults=True)), uses.get((str(number),), 0))
+        (json.dumps(entry.model_dump(mode="json", exclude_unset=True)), uses.get((str(number),), 0))
         for number, entry in enumerate(console.config.redaction.allow)
     ]
     return await respond(request, "redaction.html", libraries=libraries, allowed=allowed)
