@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from spanwarden.otlp import framing
+from spanwarden.otlp.files import FRAME_START
 from spanwarden.otlp.signals import TRACES
 
-_FRAME = re.compile(rb"[\x00-\x08]...(?:\n|\{|" + re.escape(framing.ZSTD_MAGIC) + rb")", re.DOTALL)
 _FRAME_HEAD = 8
 _JSON_START = re.compile(rb"\{\s*" + framing.JSON_KEY.pattern)
 # By these last bytes before its offset a file is known to be the same, and not emptied and written anew.
@@ -80,7 +80,7 @@ def _new_requests(file: BinaryIO, position: _Position) -> Iterator[bytes]:
     if _landmark(file, position.offset) != position.landmark:
         position.offset = 0
     file.seek(0)
-    framed = _FRAME.match(file.read(_FRAME_HEAD))
+    framed = FRAME_START.match(file.read(_FRAME_HEAD))
     file.seek(position.offset)
     records, used = (_frames if framed else _lines)(file.read())
     position.offset += used
@@ -106,10 +106,10 @@ def _frames(data: bytes) -> tuple[list[bytes], int]:
     or another begins right after it.
     """
     frames, used, at = [], 0, 0
-    while match := _FRAME.search(data, at):
+    while match := FRAME_START.search(data, at):
         start = match.start()
         end = start + 4 + int.from_bytes(data[start : start + 4])
-        if end == len(data) or _FRAME.match(data, end):
+        if end == len(data) or FRAME_START.match(data, end):
             frames.append(data[start:end])
             used = at = end
         else:

@@ -27,7 +27,7 @@ _HEAD = 256
 _GZIP_MAGIC = b"\x1f\x8b"
 _MAX_COMPRESSIONS = 2
 
-_FRAMED = re.compile(rb"[\x00-\x08]...(?:\n|\{|" + re.escape(ZSTD_MAGIC) + rb")", re.DOTALL)
+FRAME_START = re.compile(rb"[\x00-\x08]...(?:\n|\{|" + re.escape(ZSTD_MAGIC) + rb")", re.DOTALL)
 _BINARY = re.compile(rb"(?:\n\x00)*\n(?:[\x80-\xff]{0,4}[\x01-\x7f][\n\x12\x1a]|\x00\Z)")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _JSON = re.compile(rb"(?:\xef\xbb\xbf)?\s*[{\[]")
@@ -78,7 +78,7 @@ def read(stream: io.BufferedIOBase, signal: Signal) -> Found:
 
 def _layout(source: "_Source") -> Callable[[io.BufferedIOBase, Signal], Found]:
     head = source.head
-    if _FRAMED.match(head):
+    if FRAME_START.match(head):
         return framing.framed_requests
     if _BINARY.match(head) and _CONTROL.search(head, 0, _HEAD):
         return framing.binary_requests
