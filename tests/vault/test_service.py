@@ -97,6 +97,18 @@ def test_jsonl_has_one_numbered_message_a_line(tmp_path):
     assert file_of(found[INPUT_REF]).read_text() == '{"role":"user","index":0}\n{"role":"tool","index":1}\n'
 
 
+@pytest.mark.parametrize(
+    "value",
+    ['[{"index": 7}]', "[1, 2]", '[{"a":' + "[" * 1010 + "]" * 1010 + "}]"],
+    ids=["own index", "no messages", "deep"],
+)
+def test_jsonl_loses_nothing_of_a_value_that_does_not_suit_it(tmp_path, value):
+    (found,) = send(
+        settings(tmp_path, **KINDS["jsonl"]), tmp_path / "data", traces(span("chat", {INPUT: value}))
+    )
+    assert open_contents(settings(tmp_path, encryption="none"), tmp_path).get(found[INPUT_REF]).value == value
+
+
 def test_a_batch_sent_again_to_any_replica_stores_nothing_twice(section, tmp_path):
     requests = traces(chat(attributes={"user.id": "dana"})), logs(log(SECRET, {INPUT: SECRET}))
     first = send(section, tmp_path / "a", *requests)
@@ -175,6 +187,13 @@ def test_at_the_cap_senders_are_told_to_retry_and_nothing_is_forwarded(tmp_path)
             assert INPUT_REF in await replica.send(large)
 
     asyncio.run(run())
+
+
+def test_staged_content_past_its_retention_is_dropped(tmp_path):
+    with outage(tmp_path / "store"):
+        send(settings(tmp_path), tmp_path / "data", traces(chat()))
+    drain(settings(tmp_path, retention="1ms"), tmp_path / "data")
+    assert not files(tmp_path / "store", "*.enc")
 
 
 def test_a_damaged_staging_file_is_mended(tmp_path):

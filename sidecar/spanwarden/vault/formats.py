@@ -2,6 +2,7 @@
 
 import base64
 import json
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import orjson
@@ -90,15 +91,18 @@ def _plain_file(value: object, form: str) -> tuple[bytes, str]:
     """Text that is a JSON array or object is the file. Other text, such as cut JSON, becomes a string."""
     data = value.encode() if isinstance(value, str) and _is_document(value) else to_json(value)
     if form == "jsonl":
-        # Unlike orjson, this parser keeps integers of any size.
-        rows = json.loads(data)
-        if (
-            rows
-            and isinstance(rows, list)
-            and all(isinstance(row, dict) and _INDEX not in row for row in rows)
-        ):
-            return "".join(_compact(row | {_INDEX: at}) + "\n" for at, row in enumerate(rows)).encode(), form
+        with suppress(RecursionError, ValueError):
+            # Unlike orjson, this parser keeps large integers. It gives up sooner on deep nesting.
+            rows = json.loads(data)
+            if rows and isinstance(rows, list) and all(map(_takes_an_index, rows)):
+                return "".join(
+                    _compact(row | {_INDEX: at}) + "\n" for at, row in enumerate(rows)
+                ).encode(), form
     return data + b"\n", "json"
+
+
+def _takes_an_index(row: object) -> bool:
+    return isinstance(row, dict) and _INDEX not in row
 
 
 def _is_document(text: str) -> bool:

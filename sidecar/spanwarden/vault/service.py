@@ -37,7 +37,7 @@ class Vault:
         self._metrics = metrics
         self._tasks: list[asyncio.Task[None]] = []
         metrics.vault_references.add((), 0)
-        metrics.vault_expired.add((), 0)
+        metrics.vault_expired.follow(lambda: [((), uploader.expired)])
         metrics.vault_failures.follow(lambda: [((), uploader.failures)])
         metrics.vault_staged_objects.follow(lambda: [((), staging.backlog.objects)])
         metrics.vault_staged_bytes.follow(lambda: [((), staging.backlog.size)])

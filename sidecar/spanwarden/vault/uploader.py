@@ -13,7 +13,7 @@ from spanwarden.log import Throttle, log
 from spanwarden.storage.worker import GroupCommit, Worker
 from spanwarden.vault.archive import Archive
 from spanwarden.vault.errors import StagingError, VaultError
-from spanwarden.vault.names import Item
+from spanwarden.vault.names import Item, is_link
 from spanwarden.vault.staging import Staging
 
 T = TypeVar("T")
@@ -46,7 +46,7 @@ def in_background(job: Callable[..., T], *arguments: object) -> "asyncio.Future[
 
 class Uploader:
     def __init__(self, archive: Archive, staging: Staging) -> None:
-        self.failures = 0
+        self.failures = self.expired = 0
         self._archive = archive
         self._staging = staging
         self._worker = Worker("staging")
@@ -113,6 +113,7 @@ class Uploader:
             log.error("%s; content waits in %s", error, self._staging.path)
 
     async def _upload_oldest(self) -> bool:
+        """Returns False if the store failed."""
         if self._writes:
             # What a slow write is still working on need not be sent a second time.
             await asyncio.wait(self._writes)
@@ -120,11 +121,15 @@ class Uploader:
         if not items:
             return True
         cutoff = time.time() - (self._archive.section.retention or float("inf"))
-        wanted = [item for item in self._not_stored(items) if item.received > cutoff or not item.data]
-        stored = not wanted or await self._write(wanted)
-        if done := [item.name for item in items if stored or (item.received <= cutoff and item.data)]:
-            await self._worker.run(self._unstage, done)
-        return stored
+        if expired := [item.name for item in items if item.received <= cutoff and not is_link(item.name)]:
+            await self._worker.run(self._unstage, expired)
+            self.expired += len(expired)
+            return True
+        wanted = self._not_stored(items)
+        if wanted and not await self._write(wanted):
+            return False
+        await self._worker.run(self._unstage, [item.name for item in items])
+        return True
 
     async def _write(self, items: list[Item]) -> bool:
         try:
