@@ -144,3 +144,14 @@ def test_a_conversation_is_taken_whole_once_it_is_quiet():
     (candidate,) = rig.selector.take()
     assert (candidate.conversation_id, len(candidate.turns)) == ("c1", 2)
     assert rig.selector.counts().items() >= {"seen": 2, "matched": 1, "no_conversation_id": 1}.items()
+
+
+def test_only_the_sampled_conversations_are_held_and_each_is_whole():
+    rig = Rig(scope="conversation", sample_percent=10)
+    rig.add(traces(*(each for n in range(200) for each in turn(n + 1, conversation=f"c{n // 2}"))))
+    everything = Rig(scope="conversation")
+    everything.add(traces(*(each for n in range(200) for each in turn(n + 1))))
+    assert rig.holder.size < everything.holder.size / 2
+    rig.send().selector.close_quiet(1e9, 1000)
+    turns = [len(candidate.turns) for candidate in rig.selector.take()]
+    assert (3 < len(turns) < 20, set(turns), rig.selector.counts()["memory"]) == (True, {2}, 0)

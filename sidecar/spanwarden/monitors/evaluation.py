@@ -148,7 +148,9 @@ class Evaluator:
 
         async def ask_in_turn() -> None:
             for sample, metric in questions:
-                if time.monotonic() < deadline:
+                if self._judge is None:
+                    result = Result(cause="no_judge")
+                elif time.monotonic() < deadline:
                     result = await judge.ask(session, plan.rubrics[metric], sample.transcript)
                 else:
                     result = Result(cause="judge_behind")

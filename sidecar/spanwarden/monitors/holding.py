@@ -6,11 +6,13 @@ from zlib import crc32
 from mypy_extensions import i64, mypyc_attr
 
 from spanwarden.audit import traits
+from spanwarden.audit.labels import bounded
 from spanwarden.audit.report import Report
+from spanwarden.conventions import facts
 from spanwarden.conventions.catalogue import OWN_KEY
 from spanwarden.conventions.identity import Identity, is_genai_record
 from spanwarden.conventions.names import is_genai_name
-from spanwarden.otlp.batch import Batch, Node
+from spanwarden.otlp.batch import Batch, Node, Section
 from spanwarden.otlp.signals import LOGS
 
 RANKS: Final = 1 << 32
@@ -46,7 +48,7 @@ class Held:
         self.size: i64 = 0
         self.users: i64 = 0
         self.lost = False
-        """There was no room for all of it, so none of it is kept."""
+        """None of it is kept: there was no room for all of it, or no monitor can want it."""
         self.canary = False
 
 
@@ -57,6 +59,8 @@ class Holder:
     def __init__(self, limit: i64) -> None:
         self.limit = limit
         self.threshold: i64 = 0
+        """Of the monitor that samples the most traces; likewise for conversations."""
+        self.conversation_threshold: i64 = 0
         self.size: i64 = 0
         self.pinned: i64 = 0
         """The part of `size` that monitors have chosen."""
@@ -64,39 +68,62 @@ class Holder:
 
     def add(self, batch: Batch, now: float) -> None:
         """Takes a batch of spans or log records."""
+        for section in batch.sections:
+            if _is_canary(batch, section.resource):
+                for record in section.records:
+                    self._find(batch.trace_id(record), now).canary = True
+                continue
+            if self.conversation_threshold > 0 and batch.signal is not LOGS:
+                self._rule_out(batch, section, now)
+            self._keep(batch, section, now)
+
+    def _rule_out(self, batch: Batch, section: Section, now: float) -> None:
+        """Any trace may belong to a sampled conversation, until its root span names another."""
+        identity = Identity(batch)
+        for span in section.records:
+            if span.parent_id == 0:
+                identity.read(span)
+                name = bounded(identity.text(facts.CONVERSATION))
+                if name.strip() == "" or rank(name.encode()) < self.conversation_threshold:
+                    continue
+                trace_id = batch.trace_id(span)
+                if rank(trace_id) >= self.threshold and (held := self._find(trace_id, now)).users == 0:
+                    self._empty(held)
+
+    def _keep(self, batch: Batch, section: Section, now: float) -> None:
         is_log = batch.signal is LOGS
+        genai_scope = is_genai_name(section.scope.name)
         trace_id = b""
         wanted = False
-        for section in batch.sections:
-            canary = _is_canary(batch, section.resource)
-            genai_scope = is_genai_name(section.scope.name)
-            held: Held | None = None
-            service = ""
-            resource = b""
-            for record in section.records:
-                current = batch.trace_id(record)
-                if current != trace_id:
-                    trace_id, held = current, None
-                    wanted = len(current) > 0 and rank(current) < self.threshold
-                if canary:
-                    self._mark_canary(trace_id, now)
-                elif wanted and (
-                    genai_scope or record.traits & OWN_KEY or is_genai_record(batch, record, is_log)
-                ):
-                    if held is None:
-                        held = self._find(trace_id, now)
-                        if service == "":
-                            service = _service(batch, section.resource)
-                            resource = batch.data[section.resource.payload : section.resource.end]
-                        if not is_log and service not in held.resources and self._grow(held, len(resource)):
-                            held.resources[service] = resource
-                    if self._grow(held, record.end - record.start + _RECORD_COST):
-                        (held.logs if is_log else held.spans).append(batch.data[record.start : record.end])
+        held: Held | None = None
+        service = ""
+        resource = b""
+        for record in section.records:
+            current = batch.trace_id(record)
+            if current != trace_id:
+                trace_id, held = current, None
+                wanted = len(current) > 0 and (
+                    self.conversation_threshold > 0 or rank(current) < self.threshold
+                )
+            if not wanted or not (
+                genai_scope or record.traits & OWN_KEY or is_genai_record(batch, record, is_log)
+            ):
+                continue
+            if held is None:
+                held = self._find(trace_id, now)
+                if service == "":
+                    service = _service(batch, section.resource)
+                    resource = batch.data[section.resource.payload : section.resource.end]
+                if not is_log and service not in held.resources and self._grow(held, len(resource)):
+                    held.resources[service] = resource
+            wanted = self._grow(held, record.end - record.start + _RECORD_COST)
+            if wanted:
+                (held.logs if is_log else held.spans).append(batch.data[record.start : record.end])
 
     def close(self, report: Report) -> Held | None:
         """What is held of a trace that assembly has closed. Call `settle` once monitors have seen it."""
         held = self._traces.get(report.trace.trace_id)
-        if held is not None and held.users == 0 and len(held.spans) < _genai_spans(report):
+        if held is not None and held.users == 0 and not held.lost and len(held.spans) < _genai_spans(report):
             self._empty(held)  # It began before anyone wanted it.
         if held is not None and self._grow(held, len(report.trace.spans) * _RECORD_COST):
             held.reports.append(report)
@@ -137,9 +164,6 @@ class Holder:
                 self.size += _TRACE_COST
         held.touched = now
         return held
-
-    def _mark_canary(self, trace_id: bytes, now: float) -> None:
-        self._find(trace_id, now).canary = True
 
     def _grow(self, held: Held, size: i64) -> bool:
         if self.size + size > self.limit or held.size + size > self.limit // _LARGEST_PART:

@@ -77,7 +77,7 @@ class Runner:
             samples = await samples_of(candidates, counts)
             for report in (report for each in candidates for held in each.turns for report in held.reports):
                 self._keep(report)
-            await self._score(entry.monitor, samples, began, counts)
+            await self._score(entry, samples, began, counts)
             counts += count(samples)
             run = Run(began, dict.fromkeys(FUNNEL, 0) | counts)
             for code, number in counts.items():
@@ -91,11 +91,14 @@ class Runner:
             for candidate in candidates:
                 entry.selector.release(candidate)
 
-    async def _score(
-        self, monitor: Monitor, samples: list[Sample], began: float, counts: Counter[str]
-    ) -> None:
+    async def _score(self, entry: Entry, samples: list[Sample], began: float, counts: Counter[str]) -> None:
+        monitor = entry.monitor
         plan = self._evaluator.plan(monitor)
         done = await self._evaluator.without_judge(plan, samples)
+        for (
+            sample
+        ) in samples:  # A judge needs only the transcripts, and a slow one must not crowd others out.
+            entry.selector.release(sample.candidate)
         counts["not_delivered"] += await self._publisher.publish(done, began)
         judged: list[Evaluation] = []
         if samples and not self._stopping:

@@ -146,8 +146,9 @@ class Selector:
             return
         candidate = self._conversations.pop(name, None)
         if candidate is None:
-            candidate = Candidate(rank(name.encode()), name, start_of_conversation(measures))
-        else:
+            whole = measures if self.matcher.takes_all else start_of_conversation(measures)
+            candidate = Candidate(rank(name.encode()), name, whole)
+        elif not self.matcher.takes_all:
             candidate.measures.absorb(measures)
         candidate.touched = now
         self._conversations[name] = candidate
@@ -192,13 +193,17 @@ class Selection:
         self._with_numbers = False
 
     def choose(self, selectors: list[Selector]) -> None:
-        """A trace's conversation is not known until it closes, so such a monitor needs every open trace."""
         self.selectors = selectors
-        self._with_numbers = any([each.by_conversation or each.matcher.needs_numbers for each in selectors])  # noqa: C419
-        self._measured = self._with_numbers or not all([each.matcher.takes_all for each in selectors])  # noqa: C419
-        self.holder.threshold = max(
-            [0] + [RANKS if each.by_conversation else int(each.threshold) for each in selectors]
-        )
+        self._measured = self._with_numbers = False
+        holder = self.holder
+        holder.threshold = holder.conversation_threshold = 0
+        for selector in selectors:
+            self._measured = self._measured or not selector.matcher.takes_all
+            self._with_numbers = self._with_numbers or selector.matcher.needs_numbers
+            if selector.by_conversation:
+                holder.conversation_threshold = max(holder.conversation_threshold, selector.threshold)
+            else:
+                holder.threshold = max(holder.threshold, selector.threshold)
 
     def see(self, reports: list[Report], now: float) -> None:
         for report in reports:
