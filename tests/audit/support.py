@@ -113,7 +113,7 @@ def digest(reports):
             r.verdict,
             r.outcome,
             r.conversation_id,
-            r.totals(),
+            [getattr(r.totals(), name) for name in dir(r.totals()) if not name.startswith("_")],
             [(f.span_id, f.cause) for f in r.findings],
         )
         for r in reports

@@ -1,6 +1,5 @@
 """The result of auditing one trace."""
 
-from dataclasses import dataclass
 from typing import final
 
 from mypy_extensions import i64, mypyc_attr
@@ -14,25 +13,37 @@ from spanwarden.audit.severities import Severities
 from spanwarden.audit.trace import Trace
 
 
-@dataclass(frozen=True)
+@final
+@mypyc_attr(acyclic=True)
 class Totals:
     """A trace in numbers. A call that several spans record counts once, and so do its tokens."""
 
-    start: int
-    """Unix time in nanoseconds, like `end`."""
-    end: int
-    agents: tuple[str, ...]
-    input_tokens: int
-    output_tokens: int
-    model_calls: int
-    model_call_errors: int
-    tool_calls: int
-    tool_call_errors: int
+    def __init__(self, trace: Trace) -> None:
+        self.start: i64 = trace.spans[0].start
+        """Unix time in nanoseconds, like `end`."""
+        self.end: i64 = self.start
+        for span in trace.spans:
+            self.start = min(self.start, span.start)
+            self.end = max(self.end, max(span.start, span.end))
+        self.model_calls = self.model_call_errors = self.tool_calls = self.tool_call_errors = 0
+        for call in trace.calls:
+            if call.has(traits.MODEL):
+                self.model_calls += 1
+                self.model_call_errors += int(call.top.failed)
+            if call.has(traits.TOOL):
+                self.tool_calls += 1
+                self.tool_call_errors += int(call.top.failed)
+        self.input_tokens, self.output_tokens = _tokens(trace)
+        self._trace = trace
+
+    @property
+    def agents(self) -> tuple[str, ...]:
+        return tuple({span.label.agent: None for span in self._trace.spans if span.has(traits.HAS_AGENT)})
 
     @property
     def duration(self) -> float:
         """In seconds."""
-        return (self.end - self.start) / 1e9
+        return int(self.end - self.start) / 1e9
 
 
 @final
@@ -104,21 +115,7 @@ class Report:
         return outcome
 
     def totals(self) -> Totals:
-        spans = self.trace.spans
-        models = [call.top for call in self.trace.calls if call.has(traits.MODEL)]
-        tools = [call.top for call in self.trace.calls if call.has(traits.TOOL)]
-        input_tokens, output_tokens = _tokens(self.trace)
-        return Totals(
-            start=min([span.start for span in spans]),
-            end=max([max(span.start, span.end) for span in spans]),
-            agents=tuple({span.label.agent: None for span in spans if span.has(traits.HAS_AGENT)}),
-            input_tokens=input_tokens,
-            output_tokens=output_tokens,
-            model_calls=len(models),
-            model_call_errors=len([span for span in models if span.failed]),
-            tool_calls=len(tools),
-            tool_call_errors=len([span for span in tools if span.failed]),
-        )
+        return Totals(self.trace)
 
 
 def _tokens(trace: Trace) -> tuple[int, int]:
