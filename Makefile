@@ -22,7 +22,7 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/spanwarden
 COLLECTOR := $(CACHE)/otelcol-$(firstword $(shell cksum < $(MANIFEST)))
 NODE_SDK := tests/sdks/node
 
-.PHONY: demo install test test-interpreted lint format fuzz collector test-tools collector-config dashboard clean
+.PHONY: demo install test test-interpreted test-judge lint format fuzz collector test-tools collector-config dashboard clean
 
 demo: install
 	@$(BIN)/spanwarden demo
@@ -50,6 +50,11 @@ test: install $(EXTRAS) test-tools
 # Runs the source as it stands, with no compiling after an edit.
 test-interpreted: $(EXTRAS) test-tools
 	PYTHONPATH="$(CURDIR)/sidecar" $(BIN)/pytest -rsfE $(ARGS)
+
+# Needs llama-server on PATH, such as conda-forge's llama.cpp, and downloads a model of 270 MB once.
+test-judge: install $(EXTRAS)
+	$(PIP_INSTALL) gguf huggingface-hub safetensors
+	$(BIN)/pytest -rsfE tests/monitors/real_judge.py
 
 lint: $(EXTRAS)
 	$(BIN)/ruff check

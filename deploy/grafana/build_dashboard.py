@@ -18,6 +18,7 @@ OUTPUT = Path(__file__).parent / "dashboards" / "spanwarden.json"
 DATASOURCE = DataSourceRef(type_val="prometheus", uid="${datasource}")
 JOB = 'job=~"$job"'
 SERVICE = f'{JOB}, service=~"$service"'
+BY_METRIC = "{{monitor}} {{metric}}"
 
 
 def per_minute(counter: str, by: str, selector: str = SERVICE) -> str:
@@ -31,6 +32,11 @@ def in_range(counter: str, selector: str = SERVICE) -> str:
 def optional(query: str) -> str:
     """Shows zero where there is no series, as for a feature that is off."""
     return f"({query}) or on () vector(0)"
+
+
+def per_hour(counter: str, by: str) -> str:
+    """For the monitors, whose counters move only at each run."""
+    return optional(f"sum by ({by}) (increase(spanwarden_{counter}_total{{{JOB}}}[1h]))")
 
 
 def number(title: str, query: str, unit: str = "short", bad_from: float | None = None) -> stat.Panel:
@@ -153,6 +159,18 @@ ROWS = {
             "Time since the canary passed", "spanwarden_canary_last_success_age_seconds", "{{instance}}", "s"
         ),
         rate("Canary records", "canary_records", "signal", selector=JOB),
+    ],
+    "Monitors": [
+        graph("Mean score over an hour", optional(f"spanwarden:monitor_score:mean_1h{{{JOB}}}"), BY_METRIC),
+        graph(
+            "Fall since the day before",
+            optional(f"spanwarden:monitor_score:mean_day_before{{{JOB}}} - spanwarden:monitor_score:mean_1h"),
+            BY_METRIC,
+        ),
+        graph("Funnel per hour", per_hour("monitor_funnel", "monitor, stage"), "{{monitor}} {{stage}}"),
+        graph("Unscored per hour", per_hour("monitor_unscored", "monitor, cause"), "{{monitor}} {{cause}}"),
+        graph("Judge tokens per hour", per_hour("judge_tokens", "instance"), "{{instance}}"),
+        graph("Content held", optional(f"spanwarden_monitor_held_bytes{{{JOB}}}"), "{{instance}}", "bytes"),
     ],
     "Configuration": [
         count("Last reload failed", f"spanwarden_config_last_reload_successful{{{JOB}}} == bool 0"),

@@ -45,7 +45,7 @@ def test_the_rules_read_only_series_that_exist():
     known = {family.name for family in Metrics().families} | {rule.get("record") for rule in RULES}
     known |= {family.name for family in Health(60).registry.collect()}
     used = {name for rule in RULES for name in re.findall(r"spanwarden[_:][\w:]+", rule["expr"])}
-    assert used <= known
+    assert {re.sub("_(sum|count)$", "", name) for name in used} <= known
 
 
 def test_the_shipped_dashboard_is_current():
