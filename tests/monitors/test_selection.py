@@ -127,8 +127,8 @@ def test_logs_whose_spans_never_come_expire():
     assert rig.holder.size == 0
 
 
-def test_canary_traffic_and_traces_with_nothing_to_score_are_not_seen():
-    rig = Rig().send(*turn(), resource={"spanwarden.canary": True})
+def test_traces_with_nothing_to_score_are_not_seen():
+    rig = Rig()
     rig.send(span("embeddings m", {"gen_ai.operation.name": "embeddings"}, trace=2))
     assert (rig.taken(), rig.selector.counts()["seen"], rig.holder.size) == ([], 0, 0)
 

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from spanwarden.otlp.signals import LOGS, TRACES
-from tests.monitors.support import Reply, api, calls, model_span, turn
+from tests.monitors.support import Reply, api, calls, model_span, score, turn
 from tests.support.builders import plain, traces
 from tests.support.sink import Answer
 from tests.support.tools import free_port, spanwarden, wait_for
@@ -152,6 +152,15 @@ def test_a_judge_that_hangs_holds_up_neither_forwarding_nor_other_metrics_nor_th
     assert [plain(each.attributes)["gen_ai.evaluation.name"] for each in sink.received(LOGS)] == [
         "tool_success"
     ] * 2
+
+
+def test_canary_traffic_is_never_scored_live_or_from_files(start_sidecar):
+    canary = traces(*turn(1), resource={"spanwarden.canary": True})
+    sidecar = start_sidecar(monitors=[monitor()])
+    assert sidecar.send(canary).ok
+    feed(sidecar, *turn(2))
+    assert run(sidecar)["seen"] == 1
+    assert len(score([canary, traces(*turn(2))], ["tool_success"])) == 1
 
 
 def test_results_that_the_upstream_refuses_are_kept_and_explained(start_sidecar, sink):

@@ -16,7 +16,6 @@ from spanwarden.otlp.batch import Batch, Node, Section
 from spanwarden.otlp.signals import LOGS
 
 RANKS: Final = 1 << 32
-CANARY_KEY: Final = "spanwarden.canary"
 
 # About what Python spends on a held trace, and on one record or fact beyond its bytes.
 _TRACE_COST: Final = 600
@@ -49,7 +48,6 @@ class Held:
         self.users: i64 = 0
         self.lost = False
         """None of it is kept: there was no room for all of it, or no monitor can want it."""
-        self.canary = False
 
 
 @final
@@ -69,10 +67,6 @@ class Holder:
     def add(self, batch: Batch, now: float) -> None:
         """Takes a batch of spans or log records."""
         for section in batch.sections:
-            if _is_canary(batch, section.resource):
-                for record in section.records:
-                    self._find(batch.trace_id(record), now).canary = True
-                continue
             if self.conversation_threshold > 0 and batch.signal is not LOGS:
                 self._rule_out(batch, section, now)
             self._keep(batch, section, now)
@@ -195,11 +189,6 @@ def _genai_spans(report: Report) -> i64:
         if span.has(traits.GENAI):
             count += 1
     return count
-
-
-def _is_canary(batch: Batch, resource: Node) -> bool:
-    row = batch.find(resource, CANARY_KEY)
-    return row >= 0 and batch.value(row) in (True, "true")
 
 
 def _service(batch: Batch, resource: Node) -> str:

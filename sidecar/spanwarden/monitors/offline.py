@@ -10,6 +10,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsSer
 from spanwarden.config import Config
 from spanwarden.config.monitors import Monitor
 from spanwarden.history.scores import Score
+from spanwarden.lane import separate
 from spanwarden.monitors.definitions import selector_of
 from spanwarden.monitors.evaluation import Evaluation, Evaluator
 from spanwarden.monitors.events import EXPLANATION, write_events
@@ -44,6 +45,8 @@ class Offline:
 
     def add(self, signal: Signal, data: bytes) -> None:
         if signal is not METRICS:
+            if parts := separate(self._audit.redactor.index(signal, data)):
+                data = parts[0]  # Canary traffic is never scored.
             self._holder.add(self._audit.add(signal, data), 0)
 
     async def score(self) -> list[Scored]:

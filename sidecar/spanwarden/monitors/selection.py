@@ -210,7 +210,7 @@ class Selection:
             held = self.holder.close(report)
             if held is not None:
                 self.holder.pin(held)
-            if _has_work(report) and (held is None or not held.canary):
+            if _has_work(report):
                 measures = measure(report, self._with_numbers) if self._measured else _NO_MEASURES
                 for selector in self.selectors:
                     selector.see(report, held, measures, now)
