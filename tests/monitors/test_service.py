@@ -8,6 +8,7 @@ import pytest
 
 from spanwarden.otlp.signals import LOGS, TRACES
 from tests.monitors.support import Reply, api, calls, model_span, score, turn
+from tests.support import captures
 from tests.support.builders import plain, traces
 from tests.support.sink import Answer
 from tests.support.tools import free_port, spanwarden, wait_for
@@ -70,6 +71,17 @@ def test_a_scheduled_run_sends_an_event_tied_to_the_span_and_no_content(start_si
     wait_for(lambda: sidecar.metric("spanwarden_monitor_held_bytes") == 0, "the content to be dropped")
     assert sidecar.metric("spanwarden_traces_total") == 1
     assert_no_leak(sidecar, sink)
+
+
+def test_a_real_collector_takes_the_results_of_a_real_frameworks_traffic(start_sidecar, start_collector):
+    collector = start_collector()
+    sidecar = start_sidecar(
+        upstream={"endpoint": collector.grpc, "protocol": "grpc"}, monitors=[monitor("tool_success")]
+    )
+    assert sidecar.send(b"".join(data for _, data in captures.requests("mcp-sdk"))).ok
+    assert sidecar.stop() == 0
+    results = [plain(each.attributes) for each in collector.received(LOGS, at_least=2)]
+    assert [round(each["gen_ai.evaluation.score.value"], 2) for each in results] == [0.33, 0.33]
 
 
 def test_an_explanation_follows_the_allowlist_upstream_but_never_into_the_history(start_sidecar, sink, judge):
