@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from spanwarden.monitors.reading.model import RawTurn
 
-# For reading a sample, and for each built-in metric. Honest input takes milliseconds.
+# CPU time for reading a sample, and for each built-in metric. Honest input takes milliseconds.
 READ_SECONDS = 20.0
 CHECK_SECONDS = 2.0
 

@@ -21,7 +21,7 @@ ReadReference = Callable[[str], Awaitable[object]]
 """The content behind a reference of the vault, or None."""
 
 # The process keeps its own time limits. This is for code that no signal interrupts.
-_GRACE = 5.0
+_GRACE = 30.0
 
 
 class _Process:

@@ -42,14 +42,17 @@ def _on_alarm(_number: int, _frame: object) -> None:
 
 
 @contextmanager
-def _guarded(seconds: float, on_error: str) -> Iterator[None]:
-    """Lets only NoScoreError out. The signal also interrupts a regular expression."""
+def _guarded(seconds: float, on_error: str, timer: int = signal.ITIMER_PROF) -> Iterator[None]:
+    """Lets only NoScoreError out. The signal also interrupts a regular expression.
+
+    By default it counts CPU time, so that a busy machine makes no sample fail.
+    """
     try:
-        signal.setitimer(signal.ITIMER_REAL, seconds)
+        signal.setitimer(timer, seconds)
         try:
             yield
         finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.setitimer(timer, 0)
     except NoScoreError:
         raise
     except _TimeUp:
@@ -61,10 +64,8 @@ def _guarded(seconds: float, on_error: str) -> Iterator[None]:
 def _work(job: Job, sidecar: Connection) -> None:
     @cache
     def fetch(reference: str) -> object:
-        left, _ = signal.setitimer(signal.ITIMER_REAL, 0)
         sidecar.send(Wanted(reference))
         content = sidecar.recv()
-        signal.setitimer(signal.ITIMER_REAL, left)
         return _read_upload(job.uploads, reference) if content is None else content
 
     try:
@@ -94,7 +95,7 @@ def _score(task: Task, turns: Sequence[Turn]) -> Result | None:
             return CHECKS[task.metric](turns)
     with _guarded(READ_SECONDS, "function_not_found"):
         function = _load(task.function)
-    with _guarded(task.seconds, "function_raised"):
+    with _guarded(task.seconds, "function_raised", signal.ITIMER_REAL):
         return _as_result(function(orjson.loads(as_text(describe(turns)))))
 
 
@@ -147,7 +148,8 @@ def _read_upload(folder: str, reference: str) -> object:
 def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.nice(_NICENESS)
-    signal.signal(signal.SIGALRM, _on_alarm)
+    for number in (signal.SIGALRM, signal.SIGPROF):
+        signal.signal(number, _on_alarm)
     with Connection(int(sys.argv[1])) as sidecar, suppress(EOFError):
         while True:
             _work(sidecar.recv(), sidecar)
