@@ -22,7 +22,7 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/spanwarden
 COLLECTOR := $(CACHE)/otelcol-$(firstword $(shell cksum < $(MANIFEST)))
 NODE_SDK := tests/sdks/node
 
-.PHONY: demo install test test-interpreted test-judge lint format fuzz collector test-tools collector-config dashboard clean
+.PHONY: demo install test test-interpreted test-judge lint format fuzz collector test-tools generated bench clean
 
 demo: install
 	@$(BIN)/spanwarden demo
@@ -66,12 +66,18 @@ format: $(EXTRAS)
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-# Generated files. Tests fail when they are stale.
-collector-config: $(EXTRAS)
-	PYTHONPATH=sidecar $(BIN)/python -m spanwarden config collector > collector-config/processors.yaml
-
-dashboard: $(EXTRAS)
+# Tests fail when one of these files is stale.
+generated: export PYTHONPATH := $(CURDIR)/sidecar
+generated: $(EXTRAS)
+	$(BIN)/python -m tests.references
+	$(BIN)/python -m spanwarden rules --format markdown > docs/rules.md
+	$(BIN)/python -m spanwarden config collector > collector-config/processors.yaml
 	$(BIN)/python deploy/grafana/build_dashboard.py
+
+# Modules of benchmarks/, as in: make bench BENCH=throughput ARGS="--rounds 3"
+BENCH ?= throughput latency memory commands spool
+bench: install $(EXTRAS) collector
+	for name in $(BENCH); do $(BIN)/python -m benchmarks.$$name $(ARGS) || exit; done
 
 # Atheris needs bytecode to follow, so it fuzzes the source. The compiled build then replays what it kept.
 fuzz: install $(EXTRAS)

@@ -10,7 +10,7 @@ from tests.support.tools import ROOT
 
 @pytest.mark.parametrize("page", references.PAGES, ids=lambda page: page.name)
 def test_reference_is_current(page):
-    assert page.read_text(encoding="utf-8") == references.current(page), "run: python -m tests.references"
+    assert page.read_text(encoding="utf-8") == references.current(page), "run `make generated`"
 
 
 def test_every_reason_for_a_refusal_is_documented():

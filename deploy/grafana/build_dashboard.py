@@ -1,4 +1,4 @@
-"""Writes dashboards/spanwarden.json (`make dashboard`). To add a panel, add a line to ROWS."""
+"""Writes dashboards/spanwarden.json (`make generated`). To add a panel, add a line to ROWS."""
 
 import json
 from pathlib import Path

@@ -14,7 +14,7 @@ def test_each_rule_explains_itself_and_each_of_its_reasons(rule):
 
 
 def test_the_rules_page_is_current():
-    """To renew it: spanwarden rules --format markdown > docs/rules.md"""
+    """To renew it, run `make generated`."""
     assert spanwarden("rules", "--format", "markdown").stdout == (ROOT / "docs" / "rules.md").read_text()
 
 

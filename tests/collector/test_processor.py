@@ -20,7 +20,7 @@ def surviving(process, attributes):
 def test_the_shipped_file_is_current():
     shipped = (ROOT / "collector-config" / "processors.yaml").read_text()
     is_current = shipped == collector_config(Policy())
-    assert is_current, "run `make collector-config`"
+    assert is_current, "run `make generated`"
 
 
 def test_the_command_prints_the_processor_for_the_users_policy(tmp_path):

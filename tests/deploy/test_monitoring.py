@@ -51,4 +51,4 @@ def test_the_rules_read_only_series_that_exist():
 def test_the_shipped_dashboard_is_current():
     builder = runpy.run_path(str(DEPLOY / "grafana" / "build_dashboard.py"))
     is_current = builder["OUTPUT"].read_text() == builder["build"]()
-    assert is_current, "run `make dashboard`"
+    assert is_current, "run `make generated`"
