@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from spanwarden.audit.assembly import Assembler
@@ -41,7 +42,9 @@ class Pipeline:
         self.monitors: Monitors | None = None
         self._lane = CanaryLane(config, metrics)
         self.history = History(config, metrics)
-        self._verdicts = AuditReporter(self._assembler, metrics, self.history.keep)
+        # An edge has none. It leaves every count of the audit to the replicas.
+        self._verdicts = None if settings.edge else AuditReporter(self._assembler, metrics, self.history.keep)
+        metrics.audit_enabled.set(not settings.edge)
         self._hold_path = config.data_path / HOLD_FILE
         self._metrics = metrics
         self.hold: Hold | None = None
@@ -72,13 +75,14 @@ class Pipeline:
         if policy != self._redactor.policy:
             self._redactor = Redactor(policy, self._redactor.tally)
             self._redactions.tally = self._redactor.tally
-        self._assembler.configure(settings)
+        self._assembler.configure(replace(settings, edge=self._verdicts is None))
         self._lane.configure(config)
-        self._verdicts.start_new_series()
+        if self._verdicts:
+            self._verdicts.start_new_series()
         self.history.configure(config)
         if self.hold:
             self.hold.configure(config)
-        elif config.audit.holds:
+        elif config.audit.holds and self._verdicts:
             self._open_hold(config)
 
     def removals(self) -> list[Removal]:
@@ -135,9 +139,13 @@ class Pipeline:
         return redactor.redact(batch, now), batch.count
 
     def _audit(self, batch: Batch) -> None:
-        self._assembler.add(batch, time.monotonic())
-        for service in self._assembler.take_new_services():
-            self._verdicts.welcome(service)
+        if self._verdicts or self.hold or (self.monitors and self.monitors.active):
+            self._assembler.add(batch, time.monotonic())
+        else:
+            self._assembler.amend(batch)
+        if self._verdicts:
+            for service in self._assembler.take_new_services():
+                self._verdicts.welcome(service)
 
     def _passes(self, batch: Batch, section: Section, record: Node, row: int) -> bool:
         return self._redactor.passes(batch, section, record, row, time.time())
@@ -155,8 +163,9 @@ class Pipeline:
         self._report(self._assembler.close_all())
 
     def _report(self, reports: list[Report]) -> None:
-        for report in reports:
-            self._verdicts.report(report)
+        if self._verdicts:
+            for report in reports:
+                self._verdicts.report(report)
         self.history.add(reports)
         if self.hold:
             self.hold.note_closed(reports)

@@ -50,7 +50,7 @@ groups:
 
       - alert: SpanwardenNothingAudited
         expr: >
-          sum by (job) (spanwarden:app_records:recent) > 0
+          sum by (job) (spanwarden:app_records:recent unless on (job, instance) spanwarden_audit_enabled == 0) > 0
           unless sum by (job) (spanwarden:traces:recent) > 0
         for: 30m
         labels: {severity: warning}

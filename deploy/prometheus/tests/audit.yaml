@@ -127,6 +127,18 @@ tests:
         eval_time: 40m
         exp_samples: [{value: 1}]
 
+  - name: an edge audits nothing
+    interval: 1m
+    input_series:
+      - series: 'spanwarden_app_records_total{job="edge", instance="a"}'
+        values: 0+9x60
+      - series: 'spanwarden_audit_enabled{job="edge", instance="a"}'
+        values: 0x60
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="SpanwardenNothingAudited", alertstate="firing"})
+        eval_time: 50m
+        exp_samples: []
+
   - name: auditing stops
     interval: 1m
     input_series:

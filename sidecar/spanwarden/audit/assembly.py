@@ -100,6 +100,10 @@ class Assembler:
         elif batch.signal is LOGS and self._extractor.reads_logs:
             self._add_logs(batch, now)
 
+    def amend(self, batch: Batch) -> None:
+        """In place of `add`: leaves the same marks, and keeps nothing."""
+        self._extractor.amend(batch)
+
     def due(self, now: float) -> bool:
         """Whether `close_due` has work to do."""
         return (
@@ -151,6 +155,7 @@ class Assembler:
         )
         limit: i64 = self.settings.max_spans + _HEADROOM
         held: OpenTrace | None = None
+        self._extractor.count_children(batch)
         for section in batch.sections:
             reader = Reader(self._extractor, batch, identity, section)
             announced = False

@@ -133,6 +133,15 @@ def has_messages(batch: Batch, node: Node) -> bool:
     return False
 
 
+def stays_genai(batch: Batch, node: Node) -> bool:
+    """Whether a key that redaction keeps makes the record a GenAI record."""
+    for row in range(node.first, node.last):
+        key = batch.key(row)
+        if key.traits & catalogue.GENAI and key.treatment <= catalogue.CODE:
+            return True
+    return False
+
+
 def has_captured_content(batch: Batch, node: Node) -> bool:
     """Whether a GenAI record holds anything that its library's capture switch would have kept out."""
     for row in range(node.first, node.last):

@@ -4,7 +4,8 @@ from typing import Final, final
 
 from mypy_extensions import i32, i64
 
-from spanwarden.audit import content, results, status, traits
+from spanwarden.audit import content, marks, results, status, traits
+from spanwarden.audit.children import Children
 from spanwarden.audit.content import Passes
 from spanwarden.audit.facts import Fact, Label, LogFact
 from spanwarden.audit.labels import NO_MODEL_CALLS, Labels, Source, bounded
@@ -15,7 +16,7 @@ from spanwarden.conventions.identity import TOOLS_CALL, Identity, is_genai_recor
 from spanwarden.conventions.names import OTHER, is_free_text
 from spanwarden.otlp import values
 from spanwarden.otlp.batch import Batch, Node, Section
-from spanwarden.otlp.signals import TRACES
+from spanwarden.otlp.signals import LOGS, TRACES
 
 INFERENCE_EVENT: Final = "gen_ai.client.inference.operation.details"
 TOOL_ERROR: Final = "tool_error"
@@ -42,14 +43,36 @@ class Extractor:
         self.for_monitors = settings.profile == GOOGLE or asked_for
         self.reads_logs = self.for_monitors or len(settings.capture_off) > 0
         self.has_failures = len(settings.tool_failures) > 0
+        self.children = Children() if settings.edge else None
 
     def amend(self, batch: Batch) -> None:
-        """Marks the tools that failed by returning a value, for a caller that redacts with no audit."""
+        """Marks what only content can show, for a caller that redacts with no audit."""
+        spans = batch.signal is TRACES
+        if spans:
+            self.count_children(batch)
+        elif not (batch.signal is LOGS and self.reads_logs and self.children is not None):
+            return
         identity = Identity(batch)
-        for section in batch.sections if batch.signal is TRACES else []:
+        for section in batch.sections:
             reader = Reader(self, batch, identity, section)
             for node in section.records:
-                reader.span(node)
+                if spans:
+                    reader.span(node)
+                else:
+                    reader.log(node)
+
+    def count_children(self, batch: Batch) -> None:
+        """At an edge. It takes two passes, as a request is ordered by library and not by time."""
+        children = self.children
+        if children is None:
+            return
+        for section in batch.sections:
+            for node in section.records:
+                if not _traits_of_fields(node) & traits.REMOTE_PARENT:
+                    children.note_span(batch, node)
+        for section in batch.sections:
+            for node in section.records:
+                children.mark(batch, node)
 
 
 @final
@@ -64,21 +87,24 @@ class Reader:
         self._batch = batch
         self._identity = identity
         self._section = section
+        self._edge = extractor.children is not None
 
     def span(self, node: Node) -> Fact:
         identity = self._identity
         identity.read(node)
-        marks = status.read_marks(self._batch, node) if node.traits & catalogue.OWN_KEY else 0
+        marked = self._marks(node) if node.traits & catalogue.OWN_KEY else 0
         record = (
-            self._source.genai or is_genai_record(self._batch, node, False) or marks & traits.PRESUMED != 0
+            self._source.genai
+            or is_genai_record(self._batch, node, False)
+            or marked & (traits.PRESUMED | traits.RECORD) != 0
         )
         free_text = is_free_text(node.name)
         name = node.name
         if free_text:
             name = identity.safe_name(node) if record else OTHER
-        label = self._genai_label(node, name) if record else self._plain_label(name)
+        label = self._genai_label(node, name, marked) if record else self._plain_label(name)
         span = Fact(node.span_id, node.parent_id, node.start_time, node.end_time, label)
-        span.traits = label.traits | _traits_of_fields(node) | marks
+        span.traits = label.traits | _traits_of_fields(node) | marked
         self._read_whose(span)
         if record:
             span.traits |= traits.RECORD | traits.FREE_TEXT_NAME if free_text else traits.RECORD
@@ -91,6 +117,12 @@ class Reader:
             and not span.has(traits.FAILED | traits.PAUSED)
         ):
             self._read_result(node, span)
+        if node.traits & catalogue.OWN_KEY:
+            marks.read_span(self._batch, node, span)
+        if self._edge and record:
+            marks.write_span(node, span)
+            if not self._source.genai and not content.stays_genai(self._batch, node):
+                marks.mark(node, traits.RECORD)
         return span
 
     def log(self, node: Node) -> LogFact | None:
@@ -99,29 +131,52 @@ class Reader:
         if self._extractor.for_monitors:
             self._identity.read(node)
             if INFERENCE_EVENT in (node.name, self._identity.text(facts.EVENT)):
-                log.inference = True
-                content.note_event_content(self._batch, self._section, node, self._extractor.passes, log)
+                self._read_event(node, log)
         if self._source.capture_off and (self._source.genai or is_genai_record(self._batch, node, True)):
             log.unwanted_content = content.has_captured_content(self._batch, node)
+        if node.traits & catalogue.OWN_KEY and self._marks(node) & traits.SENT_CONTENT:
+            log.unwanted_content = True
+        if self._edge:
+            marks.write_log(node, log)
         return log if log.inference or log.unwanted_content else None
+
+    def _marks(self, node: Node) -> i64:
+        """The marks that mean something under these settings."""
+        marked = marks.read_marks(self._batch, node)
+        if not self._source.capture_off:
+            marked &= ~traits.SENT_CONTENT
+        return marked if self._extractor.for_monitors else marked & ~traits.HAS_EVENT
+
+    def _read_event(self, node: Node, log: LogFact) -> None:
+        log.inference = True
+        if not (node.traits & catalogue.OWN_KEY and marks.read_event(self._batch, node, log)):
+            content.note_event_content(self._batch, self._section, node, self._extractor.passes, log)
+        children = self._extractor.children
+        if children is not None:
+            children.note_event(self._batch, node)
 
     def _plain_label(self, name: str) -> Label:
         agent = self._identity.text(facts.AGENT) if self._identity.is_own(facts.AGENT) else ""
         return self._extractor.labels.label(self._source, name, "", agent, "", "", "")
 
-    def _genai_label(self, node: Node, name: str) -> Label:
+    def _genai_label(self, node: Node, name: str, marked: i64) -> Label:
         identity = self._identity
         operation = identity.operation()
         agent = identity.text(facts.AGENT)
         tool = identity.text(facts.TOOL)
         if identity.has(facts.SPAN_KIND):
             if operation == "invoke_agent" and not identity.has(facts.AGENT):
-                agent = identity.entity(node)
+                agent = self._entity(node, marked)
             elif operation == "execute_tool" and tool == "":
-                tool = identity.entity(node)
+                tool = self._entity(node, marked)
         deprecated = self._deprecated_key(node) if node.traits & catalogue.DEPRECATED else ""
         model = identity.text(facts.MODEL)
         return self._extractor.labels.label(self._source, name, operation, agent, tool, model, deprecated)
+
+    def _entity(self, node: Node, marked: i64) -> str:
+        """A name that an edge put in place of free text names nothing."""
+        renamed = marked & traits.FREE_TEXT_NAME
+        return self._identity.text(facts.ENTITY) if renamed else self._identity.entity(node)
 
     def _deprecated_key(self, node: Node) -> str:
         batch = self._batch
@@ -164,6 +219,8 @@ class Reader:
         span.output_tokens = self._tokens(facts.OUTPUT_TOKENS, span)
         if identity.has(facts.USAGE) and span.input_tokens == 0:
             _read_usage(results.parse(self._batch.value(identity.row(facts.USAGE))), span)
+            if self._edge:
+                marks.write_usage(node, span)
         if identity.has(facts.AGENT_ID):
             span.own_extra().agent_id = self._id(facts.AGENT_ID)
             span.traits |= traits.HAS_AGENT_ID
@@ -204,7 +261,7 @@ class Reader:
         if identity.has(facts.RESPONSE) or identity.has(facts.FINISH_REASON):
             return True
         if content.has_messages(self._batch, node):
-            status.mark(node, traits.PRESUMED)
+            marks.mark(node, traits.PRESUMED)
             return True
         return False
 
@@ -238,7 +295,7 @@ class Reader:
             span.own_extra().error_type = TOOL_ERROR
             node.amend().failed = True
             node.amend().attributes["error.type"] = TOOL_ERROR
-            status.mark(node, trait)
+            marks.mark(node, trait)
 
     def _read_agent(self, node: Node, span: Fact) -> None:
         if self._is_set(node, "server.address"):

@@ -53,6 +53,7 @@ class Extra:
         self.mcp_session = ""
         self.linked_trace = b""
         self.linked_conversation = ""
+        self.children: i64 = 0
 
 
 NO_EXTRA: Final = Extra()

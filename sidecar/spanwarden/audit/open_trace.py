@@ -5,6 +5,7 @@ from typing import final
 from mypy_extensions import i64, mypyc_attr
 
 from spanwarden.audit import traits, tree
+from spanwarden.audit.children import lacking
 from spanwarden.audit.earlier import SEEN, Earlier
 from spanwarden.audit.facts import NOWHERE, Fact, LogFact
 from spanwarden.audit.trace import is_orphan
@@ -59,9 +60,10 @@ class OpenTrace:
 
     def is_complete(self) -> bool:
         tree.link(self.spans)
-        has_root = False
+        has_root = counted = False
         for span in self.spans:
             if is_orphan(span, self.earlier):
                 return False
             has_root = has_root or span.parent == NOWHERE
-        return has_root
+            counted = counted or span.has(traits.HAS_CHILDREN | traits.HAS_EVENT)
+        return has_root and not (counted and lacking(self.spans, self.logs, self.earlier))

@@ -49,3 +49,5 @@ class Settings:
     side_effects: tuple[SideEffect, ...] = ()
     capture_off: tuple[str, ...] = ()
     """Patterns of the services that are meant to send no content at all."""
+    edge: bool = False
+    """Whether a replica audits what this process has redacted."""

@@ -10,21 +10,13 @@ from mypy_extensions import i64
 
 from spanwarden.audit import traits
 from spanwarden.audit.facts import Fact
-from spanwarden.conventions import catalogue, facts
+from spanwarden.audit.marks import mark
+from spanwarden.conventions import facts
 from spanwarden.conventions.dialect import gather
 from spanwarden.conventions.identity import Identity
 from spanwarden.conventions.names import OTHER, is_free_text
 from spanwarden.otlp import values
 from spanwarden.otlp.batch import STATUS_ERROR, Batch, Node
-
-MARKS: Final = {
-    traits.PAUSED: "spanwarden.paused",
-    traits.TIMED_OUT: "spanwarden.timed_out",
-    traits.IS_ERROR_RESULT: "spanwarden.result.is_error",
-    traits.FAILURE_RESULT: "spanwarden.result.failure_value",
-    traits.PRESUMED: "spanwarden.had_messages",
-}
-"""The boolean attributes that carry a trait past redaction."""
 
 _FAILS_BY_EVENT: Final = frozenset(gather("fails_by_event"))
 _PAUSE: Final = re.compile(rf"(?:[\w.]*\.)?(?:{'|'.join(gather('pauses'))})(?:$|[(:])")
@@ -34,23 +26,10 @@ _TIMEOUT: Final = re.compile(r"time[d _-]*out|deadline|^(?:408|504|-32001)$", re
 _HEAD: Final = 200
 
 
-def mark(node: Node, trait: i64) -> None:
-    node.amend().attributes[MARKS[trait]] = True
-
-
-def read_marks(batch: Batch, node: Node) -> i64:
-    found: i64 = 0
-    for trait, key in MARKS.items():
-        row = batch.find(node, key)
-        if row >= 0 and batch.value(row) is True:
-            found |= trait
-    return found
-
-
 def may_have_failed(identity: Identity, node: Node) -> bool:
     if node.status_code == STATUS_ERROR or identity.has(facts.ERROR_TYPE):
         return True
-    return node.traits & catalogue.EXCEPTION != 0 and identity.dialect() in _FAILS_BY_EVENT
+    return len(node.parts) > 0 and identity.dialect() in _FAILS_BY_EVENT
 
 
 def read_failure(batch: Batch, identity: Identity, node: Node, span: Fact) -> None:

@@ -6,6 +6,7 @@ from mypy_extensions import i32, i64, mypyc_attr
 
 from spanwarden.audit import traits
 from spanwarden.audit.calls import Call, demote_wrappers, find_calls
+from spanwarden.audit.children import lacking
 from spanwarden.audit.earlier import IN_AGENT, NEAR_CALL, SEEN, Earlier
 from spanwarden.audit.facts import NOWHERE, Fact, LogFact
 from spanwarden.audit.failures import mark_failures
@@ -26,6 +27,10 @@ class Trace:
     ) -> None:
         spans = arrange(spans)
         seen = _place(spans, earlier)
+        if seen & (traits.HAS_CHILDREN | traits.HAS_EVENT):
+            for span in lacking(spans, logs, earlier):
+                lost_spans = True
+                _doubt_call(spans, span)
         if seen & traits.PRESUMED:
             demote_wrappers(spans)
             seen = _all_traits(spans)
@@ -134,6 +139,14 @@ def _place_after(span: Fact, earlier: Earlier) -> None:
             span.traits |= traits.IN_EARLIER_AGENT
     if earlier.marks(span.span_id) & NEAR_CALL or (above & SEEN and above & NEAR_CALL):
         span.traits |= traits.NEAR_EARLIER_CALL
+
+
+def _doubt_call(spans: list[Fact], span: Fact) -> None:
+    """A missing child may be one call with the nearest GenAI span above it."""
+    while not span.has(traits.GENAI | traits.NEAR_EARLIER_CALL) and span.parent != NOWHERE:
+        span.traits |= traits.NEAR_EARLIER_CALL
+        span = spans[span.parent]
+    span.traits |= traits.NEAR_EARLIER_CALL
 
 
 def _all_traits(spans: list[Fact]) -> i64:

@@ -66,12 +66,16 @@ ASKS_FOR_TOOLS: Final[i64] = 1 << 45
 UNTRACED_MODEL: Final[i64] = 1 << 46  # its framework records no model calls
 DROPPED_ATTRIBUTES: Final[i64] = 1 << 47
 
+# What an edge saw of it.
+HAS_CHILDREN: Final[i64] = 1 << 58  # `Extra.children` says how many
+HAS_EVENT: Final[i64] = 1 << 59  # an inference event
+
 # Its place in the trace, known once the trace is closed.
 ORPHAN: Final[i64] = 1 << 48  # its parent is missing
 CYCLE: Final[i64] = 1 << 49
 PARENT_GONE: Final[i64] = 1 << 50  # its parent was audited earlier
 IN_EARLIER_AGENT: Final[i64] = 1 << 51
-NEAR_EARLIER_CALL: Final[i64] = 1 << 52  # it may be one call with a span that was audited earlier
+NEAR_EARLIER_CALL: Final[i64] = 1 << 52  # it may be one call with a span audited earlier, or elsewhere
 WRAPS_MODEL: Final[i64] = 1 << 53
 SHELTERED: Final[i64] = 1 << 54  # beneath a call that succeeded, with no agent between them
 HANDLED: Final[i64] = 1 << 55

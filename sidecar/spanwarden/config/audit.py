@@ -61,6 +61,9 @@ class SideEffectEntry(Section):
 
 
 class Audit(Section):
+    enabled: bool = setting(
+        True, "With `false` this is an edge: it redacts, and leaves verdicts to the replicas behind it."
+    )
     profile: Annotated[str, one_of("profile", PROFILES)] = setting(OTEL, "The table of severities.")
     settle: Duration = setting("10s", "The quiet after which a complete trace is judged.")
     idle_timeout: Duration = setting("5m", "The quiet after which any trace is judged.", gt=0)
@@ -81,6 +84,15 @@ class Audit(Section):
     on_violation: Annotated[str, one_of("action", (FORWARD, QUARANTINE))] = setting(
         FORWARD, "With `quarantine`, traces are held until they are judged, and those that violate stay."
     )
+
+    @model_validator(mode="after")
+    def _check_edge(self) -> Self:
+        if self.holds and not self.enabled:
+            raise InvalidAt(
+                "repair" if self.repair else "on_violation",
+                "it needs verdicts, and audit.enabled is false; set it on the audit replicas only",
+            )
+        return self
 
     @property
     def quarantines(self) -> bool:
@@ -105,4 +117,5 @@ class Audit(Section):
             ),
             side_effects=tuple(SideEffect(entry.tool, entry.receipt) for entry in self.side_effects),
             capture_off=self.capture_off,
+            edge=not self.enabled,
         )

@@ -67,6 +67,8 @@ def _holding(metrics: Metrics) -> Iterator[Check]:
 def _inside(console: Console) -> Iterator[Check]:
     metrics, config = console.metrics, console.config
     text = f"Profile {config.audit.profile}; {counted(_total(metrics.open_traces), 'trace')} open"
+    if not _total(metrics.audit_enabled):
+        text = "Off: this is an edge, and the replicas behind it show the traces and verdicts"
     if strained := _total(metrics.traces_closed, "memory"):
         text += f"; {number(strained)} closed early, at audit.max_spans"
     yield Check("Audit", "warning" if strained else "ok", text)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 from spanwarden.audit import profiles, traits
+from spanwarden.audit.marks import read_marks
 from spanwarden.audit.report import Report
 from spanwarden.audit.settings import Override, Settings
-from spanwarden.audit.status import read_marks
 from spanwarden.conventions import catalogue, facts
 from spanwarden.conventions.identity import Identity
 from spanwarden.conventions.names import is_free_text

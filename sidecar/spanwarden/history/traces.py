@@ -29,12 +29,12 @@ _Counters = dict[str, dict[Labels, float]]
 
 
 class History:
-    """With the console off nobody could read it, so it keeps nothing."""
+    """With the console off nobody could read it, so it keeps nothing. Nor does that of an edge."""
 
     def __init__(self, config: Config, metrics: Metrics, clock: Callable[[], float] = time.time) -> None:
         self.problem: str | None = None
         """Why the last write failed."""
-        self._enabled = config.listen.console is not None
+        self._enabled = config.listen.console is not None and config.audit.enabled
         self._file = HistoryFile(config.data_path / FILE, tables.FORMAT)
         self._settings = config.history
         self._metrics = metrics

@@ -44,6 +44,7 @@ class Metrics:
         self.traces_forgotten = counter(
             "traces_forgotten", "Closed traces no longer remembered. A later span of one starts a new trace."
         )
+        self.audit_enabled = gauge("audit_enabled", "0 at an edge, which leaves the audit to replicas.")
         self.open_traces = gauge("open_traces", "Traces that await their verdict.")
         self.open_spans = gauge("open_spans", "Spans held for those traces.")
 

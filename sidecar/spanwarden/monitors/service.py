@@ -80,6 +80,11 @@ class Monitors:
         self._evaluator.configure(config)
         self._arrange()
 
+    @property
+    def active(self) -> bool:
+        """Whether any monitor needs traces."""
+        return bool(self._selection.selectors)
+
     def collect(self, batch: Batch, now: float) -> None:
         """Takes spans or log records before they are redacted."""
         if self._selection.selectors:

@@ -18,6 +18,7 @@ TLS_MODE = "whether receive.tls and its client_ca_file are set"
 _FIXED: dict[str, Callable[[Config], object]] = {
     "listen": attrgetter("listen"),
     "data_dir": attrgetter("data_dir"),
+    "audit.enabled": attrgetter("audit.enabled"),
     "receive.max_request_size": attrgetter("receive.max_request_size"),
     TLS_MODE: lambda config: config.receive.tls and bool(config.receive.tls.client_ca_file),
     "whether upstream.endpoint is set": lambda config: config.upstream.endpoint is None,

@@ -219,5 +219,7 @@ class Sidecar:
         else:
             spool = f"the spool is in {config.data_path}" if config.spool.enabled else "the spool is off"
             log.info("forwarding to %s; %s", config.upstream.name, spool)
+        if not config.audit.enabled:
+            log.info("audit.enabled is false, so verdicts are left to the replicas behind this edge")
         listeners = " ".join(f"{name}={address}" for name, address in addresses.items())
         log.info("spanwarden %s is ready, with profile %s: %s", __version__, config.audit.profile, listeners)
