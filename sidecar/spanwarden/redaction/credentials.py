@@ -16,7 +16,6 @@ _SECRET: Final = (
 )
 _secret_key: Final = re.compile(rf"(?:^|[._-]|api|access|secret|client|auth)(?:{_SECRET})$", re.IGNORECASE)
 _secret_parameter: Final = re.compile(rf"((?:^|[?&#;])[\w.-]{{0,64}}?(?:{_SECRET})=)[^&#]*", re.IGNORECASE)
-_CONNECTION_STRING: Final = "db.connection_string"
 _IN_URLS: Final = (catalogue.URL, catalogue.URL_QUERY, catalogue.REFERENCE)
 _FRAGMENT: Final = "url.fragment"
 # Enough nested keys to spell any catalogued header.
@@ -35,7 +34,7 @@ def is_credential(key: Key) -> bool:
     """A key that no list names is judged by how it ends."""
     if key.treatment == catalogue.UNLISTED:
         return _secret_key.search(key.name) is not None
-    return key.content == _CREDENTIALS or key.name == _CONNECTION_STRING
+    return key.content == _CREDENTIALS
 
 
 def without_credentials(key: Key, value: object, keys: KeyTable) -> object:
