@@ -4,7 +4,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from tests.audit.support import agent, chat, tool
+from tests.audit.support import AGENT, agent, chat, tool
 from tests.console.support import MARKUP, admin_token, fill, greeting, hostile, refund
 from tests.history.support import hex_id
 from tests.support.builders import merged, traces
@@ -111,8 +111,22 @@ def test_a_trace_of_5000_spans_opens_at_its_broken_span(start_sidecar, page):
     spans = [root, *(chat(root, start=n) for n in range(4998)), tool(root, None, id=0xBAD, start=4000)]
     sidecar = fill(start_sidecar(), traces(*spans))
     page.goto(f"{sidecar.console}/traces/{hex_id(1)}#finding")
+    assert_at_the_broken_span(page)
+    page.wait_for_selector("noscript", state="detached")
     assert page.locator(".row").count() == 5000
     assert_at_the_broken_span(page)
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_the_last_rows_of_a_long_trace_are_text_too_with_or_without_scripts(start_sidecar, browser, scripts):
+    root, name = agent(end=500), f"invoke_agent </noscript>{MARKUP}"
+    last = agent(root, {AGENT: name.partition(" ")[2]}, name=name, start=499, end=500)
+    sidecar = fill(start_sidecar(), traces(root, *(chat(root, start=n) for n in range(400)), last))
+    with browser.new_context(java_script_enabled=scripts) as context:
+        page = context.new_page()
+        page.goto(f"{sidecar.console}/traces/{hex_id(1)}")
+        assert page.locator(".name bdi").nth(401).text_content() == name
+        assert page.locator("main img").count() == 0
 
 
 def test_the_html_report_is_the_same_timeline_in_one_file(page, tmp_path):

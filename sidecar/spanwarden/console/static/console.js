@@ -3,8 +3,22 @@
 
 const REFRESH_MILLISECONDS = 4000;
 
+// Rows of a long trace that the browser has not parsed yet. The server escaped them like any others.
+const waitingGroups = [...document.querySelectorAll(".group > noscript")];
+
+function fillGroups(count) {
+  for (const group of waitingGroups.splice(0, count)) group.outerHTML = group.textContent;
+}
+
+function fillGroupsInTurn() {
+  fillGroups(2);
+  if (waitingGroups.length) setTimeout(fillGroupsInTurn);
+}
+
 function revealSpan() {
-  const row = document.getElementById(location.hash.slice(1))?.closest("details.row");
+  const id = location.hash.slice(1);
+  if (id && !document.getElementById(id)) fillGroups(Infinity);
+  const row = document.getElementById(id)?.closest("details.row");
   if (!row) return;
   if (row.classList.contains("quiet")) document.getElementById("failures-only").checked = false;
   row.open = true;
@@ -13,6 +27,7 @@ function revealSpan() {
 }
 
 function stepThroughBrokenSpans(forward) {
+  fillGroups(Infinity);
   const broken = document.querySelectorAll(".row.violated > summary, .row > summary:has(em:not(.muted))");
   const side = forward ? Node.DOCUMENT_POSITION_FOLLOWING : Node.DOCUMENT_POSITION_PRECEDING;
   const ahead = [...broken].filter((each) => document.activeElement.compareDocumentPosition(each) & side);
@@ -34,6 +49,7 @@ addEventListener("keydown", (event) => {
   SHORTCUTS.get(event.key)();
 });
 
+addEventListener("load", () => setTimeout(fillGroupsInTurn));
 addEventListener("hashchange", revealSpan);
 revealSpan();
 
