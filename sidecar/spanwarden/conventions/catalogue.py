@@ -4,7 +4,7 @@ import re
 from typing import Final
 
 from spanwarden.conventions.classes import COUNTED_CLASSES, ERROR_TEXT, MIXED, NAMES, QUERIES, UNKNOWN
-from spanwarden.conventions.dialect import DIALECTS, expand, gather, gather_table
+from spanwarden.conventions.dialect import DIALECTS, expand, expand_rows, gather, gather_table
 from spanwarden.conventions.facts import AGENT, CONVERSATION, FACTS, MODEL, SESSION
 from spanwarden.conventions.names import MAX_NAME_LENGTH, NAMESPACES
 from spanwarden.otlp.keys import UNREAD, Key, KeyTable
@@ -45,6 +45,9 @@ RESULT: Final = 1 << 9
 REQUESTS: Final = 1 << 10
 """On a model call, the key holds the tool calls that the model asks for."""
 DEPRECATED: Final = 1 << 11
+SOURCE_FILE: Final = 1 << 12
+TAINTS_NAME: Final = 1 << 13
+"""The span's name may repeat the key's value."""
 
 OWN_NAMESPACE: Final = "spanwarden."
 REFERENCE_SUFFIX: Final = "_ref"
@@ -54,10 +57,13 @@ FREE_TEXT_FAMILY: Final = "(free text as a key)"
 
 CLASS_BY_OPERATION: Final[dict[str, dict[str, str]]] = dict(gather_table("content_by_operation"))
 CLASS_BY_EVENT: Final[dict[str, str]] = dict(gather_table("events"))
+CLASS_BY_SCOPE: Final[dict[str, dict[str, str]]] = expand_rows(gather_table("content_by_scope"))
+CONTENT_NAMES_BESIDE: Final[dict[str, str]] = dict(gather_table("content_names_beside"))
 SUCCESSORS: Final[dict[str, str]] = dict(gather_table("deprecated"))
 
 _LISTS: Final = {
     "metadata": (METADATA, UNKNOWN, 0),
+    "source_files": (METADATA, UNKNOWN, SOURCE_FILE),
     "labels": (LABEL, NAMES, 0),
     "naming": (CODE, NAMES, NAMING),
     "error_types": (CODE, ERROR_TEXT, 0),
@@ -175,7 +181,30 @@ def describe(name: str) -> Key:
         key.traits |= REQUESTS
     if name in SUCCESSORS:
         key.traits |= DEPRECATED
+    if name in CONTENT_NAMES_BESIDE:
+        key.traits |= TAINTS_NAME
     return key
+
+
+def _as_content(name: str, content_class: str) -> Key:
+    key = describe(name)
+    key.treatment = CONTENT
+    key.content = COUNTED_CLASSES.index(content_class)
+    return key
+
+
+_CONTENT_BY_SCOPE: Final = [
+    (start, {name: _as_content(name, content_class) for name, content_class in classes.items()})
+    for start, classes in CLASS_BY_SCOPE.items()
+]
+
+
+def content_in_scope(scope: str) -> dict[str, Key] | None:
+    """The keys that are metadata elsewhere, but that this scope's library fills with content."""
+    for start, keys in _CONTENT_BY_SCOPE:
+        if scope.startswith(start):
+            return keys
+    return None
 
 
 def _describe_unread(name: str) -> Key:

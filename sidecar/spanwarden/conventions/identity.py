@@ -1,15 +1,24 @@
 """Finds what a record is and whose it is, whichever dialect it speaks."""
 
+import re
 from typing import Final, final
 
 from librt.vecs import vec
 from mypy_extensions import i64
 
 from spanwarden.conventions import facts
-from spanwarden.conventions.catalogue import GENAI, LABEL, NAMING, OWN_RANKS
-from spanwarden.conventions.dialect import expand, gather, gather_table
-from spanwarden.conventions.names import OTHER, is_free_text, is_genai_name
-from spanwarden.otlp.batch import Batch, Node
+from spanwarden.conventions.catalogue import (
+    CONTENT_NAMES_BESIDE,
+    GENAI,
+    LABEL,
+    NAMING,
+    OWN_RANKS,
+    SOURCE_FILE,
+    TAINTS_NAME,
+)
+from spanwarden.conventions.dialect import expand, expand_rows, gather, gather_table
+from spanwarden.conventions.names import OTHER, is_free_text, is_genai_file, is_genai_name
+from spanwarden.otlp.batch import STATUS_ERROR, Batch, Node
 
 UNKNOWN_SERVICE: Final = "unknown_service"
 TOOLS_CALL: Final = "tools/call"
@@ -26,7 +35,22 @@ CONVENTIONAL_OPERATIONS: Final = HONEYCOMB_OPERATIONS | frozenset(
 _QUOTE: Final = 34  # MLflow writes strings as JSON text.
 _OWN_RANKS: Final[i64] = OWN_RANKS
 _NAMED_BY_SPAN: Final = frozenset(gather("named_by_span"))
-OPERATIONS: Final[dict[str, dict[str, str]]] = dict(gather_table("operations"))
+SUBJECTS: Final = (facts.MODEL, facts.TOOL, facts.AGENT)
+_METHODS: Final = tuple(gather("methods"))
+_NOT_CALLS: Final = tuple(gather("not_calls"))
+_CONTENT_NAMES: Final = {key: re.compile(pattern, re.DOTALL) for key, pattern in CONTENT_NAMES_BESIDE.items()}
+
+
+def _operations() -> dict[str, dict[str, str]]:
+    """Several dialects may write their kinds under one key."""
+    tables: dict[str, dict[str, str]] = {}
+    for key, table in gather_table("operations"):
+        tables.setdefault(key, {}).update(expand_rows(table.items()))
+    return tables
+
+
+OPERATIONS: Final = _operations()
+OPERATION_BY_NAME: Final[dict[str, str]] = expand_rows(gather_table("operations_by_name"))
 KINDS: Final = {
     "chat": "model",
     "generate_content": "model",
@@ -106,15 +130,37 @@ class Identity:
         known = OPERATIONS.get(self.dialect())
         return own if known is None else known.get(self.text(facts.SPAN_KIND), own)
 
+    def span_operation(self, span: Node) -> str:
+        """As `operation`, for the span that was read, whose name or events may know better."""
+        operation = self.operation()
+        if self.has(facts.SPAN_KIND):
+            return "" if operation == "chat" and span.name.endswith(_NOT_CALLS) else operation
+        if operation != "":
+            return operation
+        for part in span.parts:
+            if part.name in OPERATION_BY_NAME:
+                return OPERATION_BY_NAME[part.name]
+        if span.status_code == STATUS_ERROR and not any(self.has(fact) for fact in SUBJECTS):
+            # OpenLIT writes a span's attributes only once the call has succeeded.
+            word = span.name.partition(" ")[0]
+            if word in CONVENTIONAL_OPERATIONS:
+                return word
+        return OPERATION_BY_NAME.get(span.name, "")
+
     def dialect(self) -> str:
         """The key under which a dialect gives the span's kind, if one does."""
         return self._batch.key(self._rows[facts.SPAN_KIND]).name if self.has(facts.SPAN_KIND) else ""
 
     def entity(self, span: Node) -> str:
         """The name of a dialect's agent or tool span that has no key for just that."""
-        if self.dialect() in _NAMED_BY_SPAN and not is_free_text(span.name):
-            return span.name
-        return self.text(facts.ENTITY)
+        if self.has(facts.ENTITY) or self.has_free_name(span):
+            return self.text(facts.ENTITY)
+        if not self.has(facts.SPAN_KIND):
+            word, _, subject = span.name.partition(" ")
+            return subject if word in CONVENTIONAL_OPERATIONS else ""
+        if self.dialect() not in _NAMED_BY_SPAN:
+            return ""
+        return span.name.rpartition(".")[0] if span.name.endswith(_METHODS) else span.name
 
     def kind(self) -> str:
         """`model`, `tool`, `retrieval`, or empty for any other span."""
@@ -123,23 +169,34 @@ class Identity:
     def service(self) -> str:
         return self.text(facts.SERVICE) or UNKNOWN_SERVICE
 
+    def has_free_name(self, span: Node) -> bool:
+        """Whether a span's name may hold content."""
+        if span.traits & TAINTS_NAME:
+            for key, pattern in _CONTENT_NAMES.items():
+                if self._batch.find(span, key) >= 0 and pattern.fullmatch(span.name):
+                    return True
+        return is_free_text(span.name)
+
     def safe_name(self, span: Node) -> str:
         """A GenAI span's name; if that is free text, the conventional one."""
-        if not is_free_text(span.name):
+        if not self.has_free_name(span):
             return span.name
         self.read(span)
-        operation = self.text(facts.MCP_METHOD) or self.operation() or OTHER
+        operation = self.text(facts.MCP_METHOD) or self.span_operation(span) or OTHER
         subject = self.text(NAMED_AFTER.get(operation, 0))
         return f"{operation} {subject}" if subject else operation
 
 
 def is_genai_record(batch: Batch, record: Node, is_log: bool) -> bool:
-    """Whether the record's keys or event names make it a GenAI record. Its scope may do so too."""
+    """Whether its keys, event names or source file make it a GenAI record. Its scope may do so too."""
     if record.traits & GENAI or (is_log and is_genai_name(record.name)):
         return True
-    if record.traits & NAMING:
+    if record.traits & (NAMING | SOURCE_FILE):
         for row in range(record.first, record.last):
-            if batch.key(row).traits & NAMING and is_genai_name(batch.shared_text(row)):
+            traits = batch.key(row).traits
+            if traits & NAMING and is_genai_name(batch.shared_text(row)):
+                return True
+            if traits & SOURCE_FILE and is_genai_file(batch.shared_text(row)):
                 return True
     for part in record.parts:  # noqa: SIM110 - compiled, a loop is quicker than a generator
         if is_genai_record(batch, part, True):
