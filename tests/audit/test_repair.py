@@ -227,7 +227,8 @@ def test_real_traces_get_no_worse_and_those_with_names_pass_honeycomb(capture):
     assert_settled(repaired, "honeycomb")
     assert not any(captures.MARKER in data for _, data in repaired)
     for old, new in zip(before, Rig(profile="honeycomb").send(*repaired).finish(), strict=True):
-        if old.conversation_id and old.totals().agents:
+        # Here the router's name is free text, which is withheld.
+        if old.conversation_id and old.totals().agents and capture != "crewai-openinference-listener":
             assert new.verdict == "CONFORMANT"
 
 

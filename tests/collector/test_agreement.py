@@ -35,6 +35,8 @@ POLICIES = {
     ),
 }
 NOW = 2e9
+# The Collector cannot mask these, and removes more.
+CUT_WHOLE = ("db.statement", "error.stack_trace", "http.url", "url.full", "url.query")
 each_policy = pytest.mark.parametrize("policy", POLICIES.values(), ids=POLICIES)
 
 
@@ -105,7 +107,7 @@ def test_the_captures_keep_the_metadata_and_names_that_the_sidecar_keeps(process
     for request, received in zip(requests, process.all(requests), strict=True):
         for ours, theirs in zip(records(redact(request)), records(received), strict=True):
             assert theirs.name == ours.name
-            differing = dict.fromkeys(("spanwarden.removed", "url.full", "url.query"))
+            differing = dict.fromkeys(("spanwarden.removed", *CUT_WHOLE))
             assert plain(theirs.attributes) | differing == plain(ours.attributes) | differing
 
 

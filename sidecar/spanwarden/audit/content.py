@@ -12,6 +12,7 @@ from spanwarden.audit.facts import EVENT_CONTENT, Fact, LogFact, fingerprint
 from spanwarden.audit.settings import ToolFailure
 from spanwarden.conventions import catalogue
 from spanwarden.conventions.classes import COUNTED_CLASSES
+from spanwarden.conventions.dialect import gather
 from spanwarden.otlp import values
 from spanwarden.otlp.batch import Batch, Node, Section
 from spanwarden.otlp.keys import Key
@@ -35,6 +36,7 @@ PLACEHOLDERS: Final = frozenset(["", "__REDACTED__", "<elided>", "[REDACTED]", "
 _MAX_REQUEST_BYTES: Final = 16 * 1024
 # The Python MCP SDK prints `is_error` among a result's last fields.
 _TAIL_BYTES: Final = 40
+_FAILED_RESULTS: Final = tuple([start.encode() for start in gather("failed_results")])
 _loads: Final = orjson.loads
 _EITHER_CASE: Final = 0x20202020
 _TOOL: Final[i64] = int.from_bytes(b"tool", "little")
@@ -47,6 +49,8 @@ def hidden_failure(batch: Batch, node: Node, failures: list[ToolFailure]) -> i64
         if batch.key(row).traits & catalogue.RESULT:
             if _mentions_is_error(batch, row) and results.says_is_error(batch.value(row)):
                 return traits.IS_ERROR_RESULT
+            if _is_frameworks_failure(batch, row):
+                return traits.IS_ERROR_RESULT
             if failures and results.matches_failure(batch.value(row), failures):
                 return traits.FAILURE_RESULT
     for part in node.parts:
@@ -56,6 +60,14 @@ def hidden_failure(batch: Batch, node: Node, failures: list[ToolFailure]) -> i64
             if trait:
                 return trait
     return 0
+
+
+def _is_frameworks_failure(batch: Batch, row: i64) -> bool:
+    if batch.kind(row) != values.STRING:
+        return False
+    start, end = batch.value_extent(row)
+    start, end = read_extent(batch.data, start + 1, end)
+    return batch.data.startswith(_FAILED_RESULTS, start, end)
 
 
 def _mentions_is_error(batch: Batch, row: i64) -> bool:

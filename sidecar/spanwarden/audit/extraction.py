@@ -12,8 +12,8 @@ from spanwarden.audit.labels import NO_MODEL_CALLS, Labels, Source, bounded
 from spanwarden.audit.profiles import GOOGLE, NO_AGENT_SPAN
 from spanwarden.audit.settings import Settings, ToolFailure
 from spanwarden.conventions import catalogue, facts
-from spanwarden.conventions.identity import TOOLS_CALL, Identity, is_genai_record
-from spanwarden.conventions.names import OTHER, is_free_text
+from spanwarden.conventions.identity import OPERATION_BY_NAME, TOOLS_CALL, Identity, is_genai_record
+from spanwarden.conventions.names import OTHER
 from spanwarden.otlp import values
 from spanwarden.otlp.batch import Batch, Node, Section
 from spanwarden.otlp.signals import LOGS, TRACES
@@ -22,6 +22,7 @@ INFERENCE_EVENT: Final = "gen_ai.client.inference.operation.details"
 TOOL_ERROR: Final = "tool_error"
 """The MCP conventions' `error.type` for a result that reports an error."""
 
+_DESCRIPTION: Final = "gen_ai.agent.description"
 _SERVER: Final = 2
 _CLIENT: Final = 3
 _PRODUCER: Final = 4
@@ -97,11 +98,13 @@ class Reader:
             self._source.genai
             or is_genai_record(self._batch, node, False)
             or marked & (traits.PRESUMED | traits.RECORD) != 0
+            or node.name in OPERATION_BY_NAME
         )
-        free_text = is_free_text(node.name)
+        free_text = identity.has_free_name(node)
         name = node.name
         if free_text:
             name = identity.safe_name(node) if record else OTHER
+            free_text = name != node.name
         label = self._genai_label(node, name, marked) if record else self._plain_label(name)
         span = Fact(node.span_id, node.parent_id, node.start_time, node.end_time, label)
         span.traits = label.traits | _traits_of_fields(node) | marked
@@ -161,10 +164,10 @@ class Reader:
 
     def _genai_label(self, node: Node, name: str, marked: i64) -> Label:
         identity = self._identity
-        operation = identity.operation()
+        operation = identity.span_operation(node)
         agent = identity.text(facts.AGENT)
         tool = identity.text(facts.TOOL)
-        if identity.has(facts.SPAN_KIND):
+        if identity.has(facts.SPAN_KIND) or not identity.has(facts.OPERATION):
             if operation == "invoke_agent" and not identity.has(facts.AGENT):
                 agent = self._entity(node, marked)
             elif operation == "execute_tool" and tool == "":
@@ -238,6 +241,7 @@ class Reader:
         identity = self._identity
         found = span.traits
         in_dialect = identity.has(facts.SPAN_KIND) or identity.has(facts.MCP_METHOD)
+        in_dialect = in_dialect or not identity.has(facts.OPERATION)
         # Beside a dialect, the label's operation may be the dialect's.
         own = identity.text(facts.OPERATION) if in_dialect else span.label.operation
         if own != "":
@@ -300,12 +304,21 @@ class Reader:
     def _read_agent(self, node: Node, span: Fact) -> None:
         if self._is_set(node, "server.address"):
             span.traits |= traits.HAS_ADDRESS
-        if self._extractor.for_monitors and self._is_set(node, "gen_ai.agent.description"):
+        if self._extractor.for_monitors and self._forwards_description(node):
             span.traits |= traits.HAS_DESCRIPTION
         if node.parts:
             links = [part for part in node.parts if part.trace_id_at]
             if len(links) == 1:
                 self._read_link(node, links[0], span)
+
+    def _forwards_description(self, node: Node) -> bool:
+        if not self._is_set(node, _DESCRIPTION):
+            return False
+        as_content = catalogue.content_in_scope(self._section.scope.name)
+        passes = self._extractor.passes
+        if as_content is None or _DESCRIPTION not in as_content or passes is None:
+            return True
+        return passes(self._batch, self._section, node, self._batch.find(node, _DESCRIPTION))
 
     def _read_link(self, node: Node, link: Node, span: Fact) -> None:
         linked_trace = self._batch.trace_id(link)

@@ -14,7 +14,7 @@ from spanwarden.audit.marks import mark
 from spanwarden.conventions import facts
 from spanwarden.conventions.dialect import gather
 from spanwarden.conventions.identity import Identity
-from spanwarden.conventions.names import OTHER, is_free_text
+from spanwarden.conventions.names import OTHER, is_error_text
 from spanwarden.otlp import values
 from spanwarden.otlp.batch import STATUS_ERROR, Batch, Node
 
@@ -51,7 +51,7 @@ def read_failure(batch: Batch, identity: Identity, node: Node, span: Fact) -> No
         return
     span.traits |= traits.FAILED
     if error_type != "":
-        free_text = is_free_text(error_type)
+        free_text = is_error_text(error_type)
         span.traits |= traits.HAS_ERROR_TYPE
         if free_text and span.has(traits.RECORD):
             span.traits |= traits.FREE_TEXT_ERROR_TYPE

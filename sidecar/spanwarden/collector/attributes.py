@@ -8,7 +8,8 @@ from spanwarden.collector import identity, keys, shapes
 from spanwarden.collector.allowlist import Permit, Place
 from spanwarden.collector.ottl import Script, any_key, either, matches, text, texts, whole
 from spanwarden.conventions import catalogue, facts
-from spanwarden.conventions.names import NAMESPACES, OTHER
+from spanwarden.conventions.dialect import gather
+from spanwarden.conventions.names import NAMESPACES, OTHER, PHRASE
 from spanwarden.redaction import statements, urls
 from spanwarden.redaction.judge import WITHHELD_TEXT
 
@@ -194,6 +195,8 @@ def _mask(script: Script, place: Place, listed: str) -> None:
         script.merge(place.attributes, part)
 
     by_shape(catalogue.LABEL, shapes.NAME, WITHHELD_TEXT)
+    for key in gather("error_types"):
+        script.replace(f"{listed}[{text(key)}]", whole(PHRASE), OTHER)
     by_shape(catalogue.CODE, shapes.NAME, OTHER)
     by_shape(catalogue.REFERENCE, shapes.REFERENCE, WITHHELD_TEXT)
     script.note("Removes more: a query string that is not yet masked goes whole, with its names.")

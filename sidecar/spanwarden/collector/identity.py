@@ -5,9 +5,14 @@ import re
 from spanwarden.collector import keys, shapes
 from spanwarden.collector.ottl import Script, any_key, either, matches, text, texts, whole
 from spanwarden.conventions import facts, names
-from spanwarden.conventions.catalogue import FACT_OF, NAMING
-from spanwarden.conventions.dialect import gather_table
-from spanwarden.conventions.identity import NAMED_AFTER, OPERATIONS, TOOLS_CALL
+from spanwarden.conventions.catalogue import CONTENT_NAMES_BESIDE, FACT_OF, NAMING, SOURCE_FILE
+from spanwarden.conventions.identity import (
+    CONVENTIONAL_OPERATIONS,
+    NAMED_AFTER,
+    OPERATIONS,
+    SUBJECTS,
+    TOOLS_CALL,
+)
 
 
 def _keys_of(fact: int) -> list[str]:
@@ -33,7 +38,7 @@ def read_operation(script: Script, attributes: str) -> str:
             value = f"{attributes}[{text(key)}]"
             script.let("span kind", f'Concat([{text(key)}, {value}], " ")', f"IsString({value})")
         spellings: dict[str, list[str]] = {}
-        for key, table in gather_table("operations"):
+        for key, table in OPERATIONS.items():
             for word, conventional in table.items():
                 spellings.setdefault(conventional, []).append(f'{re.escape(key)} "?{re.escape(word)}"?')
         for conventional, patterns in spellings.items():
@@ -48,6 +53,10 @@ def conventional_name(script: Script) -> str:
     name = script.let("name", read_operation(script, "span.attributes"))
     method = read_text(script, "method", "span.attributes", facts.MCP_METHOD)
     script.let("name", method, f'{method} != ""')
+    bare = [f"span.attributes[{text(key)}] == nil" for fact in SUBJECTS for key in _keys_of(fact)]
+    starts = matches("span.name", f"^{either(sorted(CONVENTIONAL_OPERATIONS))} ")
+    failed_bare = " and ".join([f'{name} == ""', "span.status.code == STATUS_CODE_ERROR", starts, *bare])
+    script.let("name", 'Split(span.name, " ")[0]', failed_bare)
     script.let("name", text(names.OTHER), f'{name} == ""')
     subject = script.let("subject", '""')
     for fact in dict.fromkeys(NAMED_AFTER.values()):
@@ -64,6 +73,15 @@ def is_free_text(name: str) -> str:
         f"({matches(name, whole(shapes.TOO_LONG))} or {matches(name, whole(names.CONTENT_NAMES))}"
         f" or ({words} and {matches(name, names.NOT_WORDS)}) or not ({words} or {fixed}))"
     )
+
+
+def has_free_name() -> str:
+    """The condition that a span's name may hold content."""
+    beside = [
+        f"(span.attributes[{text(key)}] != nil and {matches('span.name', whole(pattern))})"
+        for key, pattern in CONTENT_NAMES_BESIDE.items()
+    ]
+    return f"({' or '.join([*beside, is_free_text('span.name')])})"
 
 
 def mark_by_names(script: Script, mark: str, lines: str) -> None:
@@ -101,8 +119,12 @@ def mark_by_record(script: Script, mark: str, attributes: str, event_name: str =
             "set", mark, "true", where=matches(nested, f'[{{,]"{keys.GENAI}":'.replace(".*", '[^"]*'))
         )
         script.let("found", attributes)
-        script.call("keep_keys", found, texts(keys.where(lambda entry: bool(entry.traits & NAMING))))
+        script.call("keep_keys", found, texts(keys.with_trait(NAMING)))
         script.call("stringify_all", found)
+        files = script.select("files", attributes, any_key(keys.with_trait(SOURCE_FILE)))
+        script.call("stringify_all", files)
+        script.replace_values(files, whole(f"{names.IN_PACKAGE}.*|.*"), "$1")
+        script.merge(found, files, "upsert")
         lines = script.let("names", f'Concat([{event_name}, Concat(Values({found}), "\\n")], "\\n")')
     with script.when(f'{mark} == nil and {lines} != "\\n"'):
         mark_by_names(script, mark, lines)

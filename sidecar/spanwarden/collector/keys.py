@@ -24,6 +24,10 @@ def where(test: Callable[[Entry], bool]) -> list[str]:
     return [entry.key for entry in ENTRIES if test(entry)]
 
 
+def with_trait(trait: int) -> list[str]:
+    return where(lambda entry: bool(entry.traits & trait))
+
+
 def treated_as(*treatments: int) -> list[str]:
     return where(lambda entry: entry.treatment in treatments)
 

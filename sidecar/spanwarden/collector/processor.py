@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from spanwarden.collector import identity, keys
 from spanwarden.collector.allowlist import Allowlist, Place
 from spanwarden.collector.attributes import holds_content, redact_attributes
-from spanwarden.collector.ottl import Comment, Script, any_key, text
-from spanwarden.conventions.catalogue import OWN_NAMESPACE
+from spanwarden.collector.ottl import Comment, Script, any_key, matches, text, whole
+from spanwarden.conventions.catalogue import CLASS_BY_SCOPE, OWN_NAMESPACE
 from spanwarden.conventions.classes import ERROR_TEXT
 from spanwarden.conventions.names import OTHER
 from spanwarden.redaction.judge import WITHHELD_TEXT
@@ -129,15 +129,29 @@ def _redact_spans(policy: Policy) -> Script:
     script.call("delete_key", "span.attributes", text(_MARK))
     linked = f"{genai} and Len(span.links) > 0"
     before = script.let("before", "span.attributes", linked)
+    free_name = script.flag("free name", f"{genai} and {identity.has_free_name()}")
     allowlist = _redact(script, Place("span.attributes", "span.attributes", genai), policy)
+    _remove_by_scope(script, allowlist)
     allowed = allowlist.lets_field("status.message", "span.status.message", ERROR_TEXT)
     script.call("set", "span.status.message", '""', where=f"not {allowed}")
     script.note("Removes more: OTTL cannot read links, so a GenAI span that needed redaction loses them.")
     script.call("set", "span.links", "nil", where=f"{linked} and {before} != span.attributes")
     allowed = allowlist.lets_field("span.name", "span.name")
-    rename = f"{genai} and not {allowed} and {identity.is_free_text('span.name')}"
-    script.call("set", _SPAN_MARK, "true", where=rename)
+    script.call("set", _SPAN_MARK, "true", where=f"{free_name} and not {allowed}")
     return script
+
+
+def _remove_by_scope(script: Script, allowlist: Allowlist) -> None:
+    starts: dict[tuple[str, str], list[str]] = {}
+    for start, classes in CLASS_BY_SCOPE.items():
+        for pair in classes.items():
+            starts.setdefault(pair, []).append(f"{start}*")
+    for (key, content_class), scopes in starts.items():
+        value = f"{script.context}.attributes[{text(key)}]"
+        in_scope = matches("scope.name", whole(any_key(scopes)))
+        allowed = allowlist.lets_field(key, value, content_class)
+        where = f"{value} != nil and {in_scope} and not {allowed}"
+        script.call("delete_key", f"{script.context}.attributes", text(key), where=where)
 
 
 def _rename_event(script: Script, name: str, genai: str, allowlist: Allowlist) -> None:

@@ -9,7 +9,7 @@ from spanwarden.audit.findings import printable
 from spanwarden.audit.profiles import VIOLATION
 from spanwarden.audit.report import Report
 from spanwarden.conventions.catalogue import FACT_OF, METADATA, describe
-from spanwarden.conventions.names import OTHER, is_free_text
+from spanwarden.conventions.names import OTHER, is_error_text, is_free_text
 from spanwarden.diff.side import NAME_FACTS, Side, Span
 from spanwarden.otlp.batch import STATUS_ERROR
 from spanwarden.redaction.judge import WITHHELD_TEXT
@@ -87,13 +87,15 @@ def _changes(old: Span, new: Span) -> Iterator[tuple[str, str, str | None]]:
 
 
 def _name_was_redacted(old: Span, new: Span) -> bool:
-    return is_free_text(old.name) and (new.name == old.safe_name or _is_masked(new.name, new))
+    free_text = old.safe_name != old.name or is_free_text(old.name)
+    return free_text and (new.name == old.safe_name or _is_masked(new.name, new))
 
 
 def _value_was_redacted(key: str, value: object, new: Span) -> bool:
     outcome = new.identity[key]
     stands_in = outcome in (OTHER, WITHHELD_TEXT) or _is_masked(outcome, new)
-    return stands_in and not _is_name(value) and describe(key).treatment != METADATA
+    is_message = key == "error.type" and isinstance(value, str) and is_error_text(value)
+    return stands_in and (is_message or not _is_name(value)) and describe(key).treatment != METADATA
 
 
 def _is_masked(value: object, span: Span) -> bool:

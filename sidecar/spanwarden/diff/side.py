@@ -8,7 +8,6 @@ from spanwarden.audit.report import Report
 from spanwarden.audit.settings import Override, Settings
 from spanwarden.conventions import catalogue, facts
 from spanwarden.conventions.identity import Identity
-from spanwarden.conventions.names import is_free_text
 from spanwarden.offline import OfflineAudit
 from spanwarden.otlp.batch import Batch, Node
 from spanwarden.otlp.signals import TRACES, Signal
@@ -92,7 +91,7 @@ def _read_span(batch: Batch, identity: Identity, node: Node, inherited: dict[str
     marked = node.traits & catalogue.OWN_KEY != 0
     return Span(
         name=node.name,
-        safe_name=identity.safe_name(node) if is_free_text(node.name) else node.name,
+        safe_name=identity.safe_name(node),
         parent_id=node.parent_id,
         status=node.status_code,
         identity=_identity_attributes(batch, node, _IDENTITY_FACTS) | inherited,

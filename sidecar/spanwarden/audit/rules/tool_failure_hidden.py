@@ -14,7 +14,7 @@ Good:
 
 Reasons:
 
-- `is_error`: The result has `isError: true`.
+- `is_error`: The result has `isError: true`, or is what Agno, Haystack or Mastra writes for a failed tool.
 - `failure_value`: The result matches an entry of `audit.tool_failures`.
 """
 
@@ -28,7 +28,7 @@ _MARK_IT: Final = (
     "Set status ERROR and error.type in the tool, so that it shows with content capture off too."
 )
 _IS_ERROR: Final = Fault(
-    profiles.IS_ERROR, "Its result has isError: true, but the app did not mark it as failed.", _MARK_IT
+    profiles.IS_ERROR, "Its result reports an error, but the app did not mark it as failed.", _MARK_IT
 )
 _FAILURE_VALUE: Final = Fault(
     profiles.FAILURE_VALUE,
