@@ -2,7 +2,7 @@
 
 from spanwarden.conventions import catalogue
 from spanwarden.conventions.catalogue import describe
-from spanwarden.conventions.names import is_free_text, is_genai_name
+from spanwarden.conventions.names import is_error_text, is_free_text, is_genai_file, is_genai_name
 from spanwarden.redaction.stacks import keep_frames
 from spanwarden.redaction.statements import mask_statement
 from spanwarden.redaction.urls import mask_query, mask_reference, mask_url
@@ -87,6 +87,9 @@ def marks_genai(pairs):
     named = any(
         describe(p.key).traits & catalogue.NAMING and is_genai_name(p.value.string_value) for p in pairs
     )
+    named = named or any(
+        describe(p.key).traits & catalogue.SOURCE_FILE and is_genai_file(p.value.string_value) for p in pairs
+    )
     return named or any(key.traits & catalogue.GENAI for key in keys_in(pairs))
 
 
@@ -95,7 +98,7 @@ def clean_pairs(pairs, genai):
     for at in reversed(range(len(pairs))):
         key, value = describe(pairs[at].key), plain(pairs[at].value)
         guarded = genai or bool(key.traits & catalogue.GENAI)
-        outcome = judge(key.treatment, value, guarded)
+        outcome = judge(key, value, guarded)
         if outcome is GONE:
             del pairs[at]
         elif outcome != value:
@@ -112,7 +115,8 @@ def clean_maps(value, genai):
     return inside + clean_pairs(value.kvlist_value.values, genai)
 
 
-def judge(treatment, value, guarded):
+def judge(key, value, guarded):
+    treatment = key.treatment
     harmless = value is None or (isinstance(value, int | float) and abs(value) < 10**8)
     if treatment == catalogue.CONTENT or (treatment == catalogue.OWN and not harmless):
         return GONE
@@ -128,6 +132,7 @@ def judge(treatment, value, guarded):
         return GONE
     is_name = isinstance(value, str) and not is_free_text(value)
     if treatment == catalogue.CODE:
+        is_name = is_name and not (key.name.endswith(".type") and is_error_text(value))
         return value if harmless or is_name else "_OTHER"
     if treatment == catalogue.LABEL:
         return value if harmless or is_name else "[withheld]"

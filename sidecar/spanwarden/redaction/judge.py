@@ -9,7 +9,7 @@ from spanwarden.conventions import catalogue, facts
 from spanwarden.conventions.catalogue import BY_EVENT, BY_OPERATION, CLASS_BY_EVENT, CLASS_BY_OPERATION, GENAI
 from spanwarden.conventions.classes import COUNTED_CLASSES, CREDENTIALS, ERROR_TEXT
 from spanwarden.conventions.identity import Identity
-from spanwarden.conventions.names import OTHER, is_free_text
+from spanwarden.conventions.names import OTHER, is_error_text, is_free_text
 from spanwarden.conventions.patterns import Patterns
 from spanwarden.otlp import values
 from spanwarden.otlp.batch import Batch
@@ -208,7 +208,7 @@ class Judge:
             return REMOVE
         if self.is_harmless(start, end) and treatment != catalogue.RECORD_CONTENT:
             return None
-        if treatment in (catalogue.LABEL, catalogue.CODE) and self._is_name(start, end):
+        if treatment in (catalogue.LABEL, catalogue.CODE) and self._is_name(key, start, end):
             return None
         return _OTHER if treatment == catalogue.CODE else WITHHELD
 
@@ -221,9 +221,11 @@ class Judge:
             return abs(read_f64_le(self._data, start + 1)) < MAX_HARMLESS_NUMBER
         return kind in (values.BOOL, values.EMPTY)
 
-    def _is_name(self, start: i64, end: i64) -> bool:
-        is_text = kind_of(self._data, start, end) == values.STRING
-        return is_text and not is_free_text(read_text(self._data, start, end))
+    def _is_name(self, key: Key, start: i64, end: i64) -> bool:
+        if kind_of(self._data, start, end) != values.STRING:
+            return False
+        text = read_text(self._data, start, end)
+        return not (is_error_text(text) if key.content == _ERROR_TEXT else is_free_text(text))
 
     def _masked(self, treatment: i64, start: i64, end: i64) -> bytes | None:
         if treatment == catalogue.PARAMETER:

@@ -10,6 +10,7 @@ from spanwarden.conventions.catalogue import (
     METADATA,
     OWN_KEY,
     SENSITIVE,
+    content_in_scope,
     describe,
     key_table,
 )
@@ -102,7 +103,9 @@ class Redactor:
         judge.entries = fitting(self._entries, batch, judge.identity, section.resource, now)
         judge.record = judge.node = record
         judge.genai = True
-        return judge.permit(batch.key(row), judge.class_of(batch.key(row))) is not None
+        key = batch.key(row)
+        key = (content_in_scope(section.scope.name) or {}).get(key.name, key)
+        return judge.permit(key, judge.class_of(key)) is not None
 
 
 @final
@@ -117,6 +120,7 @@ class _Pass:
         self.patch = Patch(batch.data)
         self.judge = judge
         self.edited_metrics: set[str] = set()
+        self.scope_content: dict[str, Key] | None = None
 
     def request(self, now: float) -> None:
         for envelope in self.batch.root.parts:
@@ -148,6 +152,7 @@ class _Pass:
             mark = self.patch.enter(by_scope)
             self.outside_records(scope)
             self.records(scope, by_scope.parts)
+            self.scope_content = None
             self.patch.leave(mark)
 
     def records(self, scope: Node, records: list[Node]) -> None:
@@ -157,6 +162,8 @@ class _Pass:
                     self.edited_metrics.add(metric.name)
             return
         spans = self.batch.signal is TRACES
+        if spans:
+            self.scope_content = content_in_scope(scope.name)
         all_genai = self.all_records or is_genai_name(scope.name)
         for record in records:
             genai = all_genai or is_genai_record(self.batch, record, not spans)
@@ -186,7 +193,7 @@ class _Pass:
         judge.genai = genai
         judge.removed = 0
         mark = self.patch.enter(record)
-        if genai and is_free_text(record.name):
+        if genai and (judge.identity.has_free_name(record) if is_span else is_free_text(record.name)):
             self.rename(record, is_span)
         if record.body >= 0:
             self.body(record)
@@ -248,8 +255,11 @@ class _Pass:
         judge.node = node
         amendment = node.amendment
         plain = not node.traits & HAS_MAP
+        scope_content = self.scope_content
         for row in range(node.first, node.last):
             key = batch.key(row)
+            if scope_content is not None:
+                key = scope_content.get(key.name, key)
             if amendment is not None and key.name in amendment.attributes:
                 self.cut(row)
             elif not plain or (key.treatment != METADATA and (judge.genai or key.traits & _NEEDS_A_LOOK)):
