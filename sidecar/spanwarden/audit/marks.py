@@ -26,7 +26,7 @@ _KEYS: Final = {
     traits.HAS_EVENT: "spanwarden.has_event",
 }
 _TRAITS: Final = {key: trait for trait, key in _KEYS.items()}
-_TEXT_TRAITS: Final = (traits.FREE_TEXT_NAME, traits.FREE_TEXT_ERROR_TYPE, traits.SENT_CONTENT)
+_TEXT_TRAITS: Final = traits.FREE_TEXT_NAME | traits.FREE_TEXT_ERROR_TYPE | traits.SENT_CONTENT
 
 CHILDREN: Final = "spanwarden.children"
 RECEIPT: Final = "spanwarden.has_receipt"
@@ -39,6 +39,8 @@ _REQUESTED: Final = [f"spanwarden.tool_requests.hash{part}" for part in range(3)
 _PART_BITS: Final = 21
 _PART_MASK: Final = (1 << _PART_BITS) - 1
 _LARGEST: Final = 10**8 - 1
+# A rule takes memory for each request, and no reply that is read holds more.
+_MAX_REQUESTS: Final = 1000
 _SENT: Final = "spanwarden.event.sent"
 _PASSED: Final = "spanwarden.event.passed"
 
@@ -60,9 +62,10 @@ def read_marks(batch: Batch, node: Node) -> i64:
 
 
 def write_span(node: Node, span: Fact) -> None:
-    for trait in _TEXT_TRAITS:
-        if span.has(trait):
-            mark(node, trait)
+    if span.has(_TEXT_TRAITS):
+        for trait in _KEYS:
+            if span.has(_TEXT_TRAITS & trait):
+                mark(node, trait)
     if span.has(traits.SIDE_EFFECT) and span.has(traits.TOOL):
         node.amend().attributes[RECEIPT] = span.has(traits.HAS_RECEIPT)
     if span.requests > 0:
@@ -100,8 +103,7 @@ def _read_mark(batch: Batch, row: i64, name: str, span: Fact) -> None:
         span.output_tokens = i32(number)
     elif span.has(traits.MODEL):
         if name == _REQUESTS and number > 0:
-            # A rule takes memory for each request, and no reply that is read holds more than this.
-            span.requests = i32(min(number, 1000))
+            span.requests = i32(min(number, _MAX_REQUESTS))
             span.traits |= traits.ASKS_FOR_TOOLS
         elif name in _REQUESTED:
             span.requested |= (number & _PART_MASK) << i64(_REQUESTED.index(name)) * _PART_BITS
