@@ -1,89 +1,42 @@
 """The one export path behind both transports: index, audit, redact, deliver."""
 
-import asyncio
 import time
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from spanwarden.audit.assembly import Assembler
-from spanwarden.audit.report import Report
+from spanwarden.auditing import Auditing
 from spanwarden.config import Config
-from spanwarden.config.hold import FILE as HOLD_FILE
 from spanwarden.forward.destination import Destination
 from spanwarden.forward.outcomes import STORAGE_FAILED, STORAGE_FULL, Refusal, Rejected
-from spanwarden.history.traces import History
 from spanwarden.lane import CanaryLane, separate
 from spanwarden.metrics import Metrics
 from spanwarden.otlp.batch import Batch, Node, Section
 from spanwarden.otlp.signals import LOGS, METRICS, TRACES, Signal
 from spanwarden.redaction.redactor import Redactor
 from spanwarden.redaction.tally import Removal
-from spanwarden.reporting import AuditReporter, RedactionReporter
-from spanwarden.storage.database import exists
+from spanwarden.reporting import RedactionReporter
 from spanwarden.vault.errors import StagingError
 
 if TYPE_CHECKING:
-    from spanwarden.hold.service import Hold
-    from spanwarden.monitors.service import Monitors
     from spanwarden.vault.service import Vault
-
-# Spans judged between two turns of the event loop: a few milliseconds of work.
-_SLICE = 1000
 
 
 class Pipeline:
     def __init__(self, config: Config, destination: Destination, metrics: Metrics) -> None:
-        settings = config.audit.settings()
         self._destination = destination
-        self._redactor = Redactor(config.policy())
-        self._assembler = Assembler(settings, self._passes)
-        self._redactions = RedactionReporter(self._redactor.tally, metrics)
-        self.vault: Vault | None = None
-        self.monitors: Monitors | None = None
-        self._lane = CanaryLane(config, metrics)
-        self.history = History(config, metrics)
-        # An edge has none. It leaves every count of the audit to the replicas.
-        self._verdicts = None if settings.edge else AuditReporter(self._assembler, metrics, self.history.keep)
-        metrics.audit_enabled.set(not settings.edge)
-        self._hold_path = config.data_path / HOLD_FILE
         self._metrics = metrics
-        self.hold: Hold | None = None
-        if config.audit.holds or exists(self._hold_path):
-            self._open_hold(config)
-
-    def _open_hold(self, config: Config) -> None:
-        from spanwarden.hold.service import Hold
-
-        self.hold = Hold(self._hold_path, config, self._assembler, self._destination, self._metrics)
-
-    async def start(self) -> None:
-        if self.hold:
-            await self.hold.start(self._audit)
-
-    async def send_held(self) -> None:
-        """Apart from `tick`, as it waits for the upstream."""
-        if self.hold:
-            await self.hold.tick()
-
-    async def close_hold(self) -> None:
-        if self.hold:
-            await self.hold.close()
+        self._redactor = Redactor(config.policy())
+        self._lane = CanaryLane(config, metrics)
+        self.redactions = RedactionReporter(self._redactor.tally, metrics)
+        self.auditing = Auditing(config, destination, metrics, self._passes)
+        self.vault: Vault | None = None
 
     def configure(self, config: Config) -> None:
-        """Open traces stay open, and are judged by the new settings."""
-        policy, settings = config.policy(), config.audit.settings()
+        policy = config.policy()
         if policy != self._redactor.policy:
             self._redactor = Redactor(policy, self._redactor.tally)
-            self._redactions.tally = self._redactor.tally
-        self._assembler.configure(replace(settings, edge=self._verdicts is None))
+            self.redactions.tally = self._redactor.tally
         self._lane.configure(config)
-        if self._verdicts:
-            self._verdicts.start_new_series()
-        self.history.configure(config)
-        if self.hold:
-            self.hold.configure(config)
-        elif config.audit.holds and self._verdicts:
-            self._open_hold(config)
+        self.auditing.configure(config)
 
     def removals(self) -> list[Removal]:
         return self._redactor.tally.removals()
@@ -120,13 +73,12 @@ class Pipeline:
             labelled, from_canary = self._lane.clean(signal, parts[1])
             return clean + labelled, count + from_canary, from_canary
         self._metrics.app_records.add((signal.name,), batch.count)
-        requests = self.hold.admit(batch) if self.hold else None
+        hold = self.auditing.hold
+        requests = hold.admit(batch) if hold else None
         if signal is not METRICS:
-            self._audit(batch)
-            if self.monitors:
-                self.monitors.collect(batch, time.monotonic())
+            self.auditing.add(batch)
         clean, count = await self._redact(batch)
-        held = self.hold and await self.hold.takes(signal, clean, requests)
+        held = hold and await hold.takes(signal, clean, requests)
         return (b"", 0, 0) if held else (clean, count, 0)
 
     async def _redact(self, batch: Batch) -> tuple[bytes, int]:
@@ -138,36 +90,5 @@ class Pipeline:
                 raise Refusal(STORAGE_FULL if error.full else STORAGE_FAILED, str(error)) from None
         return redactor.redact(batch, now), batch.count
 
-    def _audit(self, batch: Batch) -> None:
-        if self._verdicts or self.hold or (self.monitors and self.monitors.active):
-            self._assembler.add(batch, time.monotonic())
-        else:
-            self._assembler.amend(batch)
-        if self._verdicts:
-            for service in self._assembler.take_new_services():
-                self._verdicts.welcome(service)
-
     def _passes(self, batch: Batch, section: Section, record: Node, row: int) -> bool:
         return self._redactor.passes(batch, section, record, row, time.time())
-
-    async def tick(self) -> None:
-        """Does what no sender should wait for. Call it a few times a second."""
-        self._redactions.announce()
-        while self._assembler.due(now := time.monotonic()):
-            self._report(self._assembler.close_due(now, _SLICE))
-            await asyncio.sleep(0)
-
-    def close(self) -> None:
-        """Judges the open traces as they stand."""
-        self._redactions.announce()
-        self._report(self._assembler.close_all())
-
-    def _report(self, reports: list[Report]) -> None:
-        if self._verdicts:
-            for report in reports:
-                self._verdicts.report(report)
-        self.history.add(reports)
-        if self.hold:
-            self.hold.note_closed(reports)
-        if self.monitors:
-            self.monitors.observe(reports, time.monotonic())

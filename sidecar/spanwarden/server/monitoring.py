@@ -19,6 +19,7 @@ class Monitoring:
     def __init__(self, config: Config, pipeline: Pipeline, metrics: Metrics) -> None:
         self._config = config
         self._pipeline = pipeline
+        self._auditing = pipeline.auditing
         self._metrics = metrics
         self._opening = asyncio.Lock()
         self._needed = bool(config.monitors) or database.exists(config.data_path / scores.FILE)
@@ -26,35 +27,35 @@ class Monitoring:
     def configure(self, config: Config) -> None:
         self._config = config.model_copy(update={"data_dir": self._config.data_path})
         self._needed = bool(config.monitors)
-        if self._pipeline.monitors:
-            self._pipeline.monitors.configure(self._config)
+        if self._auditing.monitors:
+            self._auditing.monitors.configure(self._config)
 
     async def open(self) -> "Monitors":
         """Raises UserError if their stored state cannot be read."""
-        pipeline = self._pipeline
+        pipeline, auditing = self._pipeline, self._auditing
         async with self._opening:
-            if pipeline.monitors is None:
+            if auditing.monitors is None:
                 service = await asyncio.to_thread(import_module, "spanwarden.monitors.service")
                 monitors: Monitors = service.Monitors(
-                    self._config, self._metrics, pipeline.history, pipeline.export_results, pipeline.vault
+                    self._config, self._metrics, auditing.history, pipeline.export_results, pipeline.vault
                 )
                 await monitors.start()
                 monitors.configure(self._config)  # It may have been reloaded meanwhile.
-                pipeline.monitors = monitors
-            return pipeline.monitors
+                auditing.monitors = monitors
+            return auditing.monitors
 
     async def tick(self) -> None:
         if self._needed:
             self._needed = False
             await self.open()
-        if self._pipeline.monitors:
-            self._pipeline.monitors.tick(time.monotonic())
+        if self._auditing.monitors:
+            self._auditing.monitors.tick(time.monotonic())
 
     async def finish(self) -> None:
         """Half of the grace is left for delivery."""
-        if self._pipeline.monitors:
-            await self._pipeline.monitors.finish(self._config.shutdown_grace / 2)
+        if self._auditing.monitors:
+            await self._auditing.monitors.finish(self._config.shutdown_grace / 2)
 
     async def close(self) -> None:
-        if self._pipeline.monitors:
-            await self._pipeline.monitors.close()
+        if self._auditing.monitors:
+            await self._auditing.monitors.close()

@@ -64,13 +64,14 @@ class Sidecar:
             else Files(config, metrics)
         )
         self._pipeline = Pipeline(config, self._destination, metrics)
+        self._auditing = self._pipeline.auditing
         if config.vault:
             from spanwarden.vault.service import Vault
 
             self._pipeline.vault = Vault(config.vault, settings.vault_keys, config.data_path, metrics)
         self._intake = Intake(config.receive, settings.gate, self._pipeline, metrics)
         self._status = Status(metrics)
-        self._console = Console(config, self._pipeline.history, metrics, self._pipeline.removals)
+        self._console = Console(config, self._auditing.history, metrics, self._pipeline.removals)
         self._monitoring = Monitoring(config, self._pipeline, metrics)
         api.install(self._console.app, self._monitoring.open)
         self._receivers: list[Listener] = []
@@ -90,20 +91,20 @@ class Sidecar:
             if vault := self._pipeline.vault:
                 stack.push_async_callback(vault.close)
                 await vault.start()
-            stack.push_async_callback(self._pipeline.history.close)
+            stack.push_async_callback(self._auditing.close)
             stack.push_async_callback(self._monitoring.close)
             await self._monitoring.tick()
-            stack.push_async_callback(self._pipeline.close_hold)
-            await self._pipeline.start()
+            await self._auditing.start()
             addresses = await self._listen(stack)
             stack.callback(self._console.close)
             self._console.open(addresses)
             for interval, job in (
-                (_TICK_INTERVAL, self._pipeline.tick),
+                (_TICK_INTERVAL, self._auditing.judge_due),
+                (SWEEP_INTERVAL, self._pipeline.redactions.announce),
                 (_TICK_INTERVAL, self._monitoring.tick),
-                (_TICK_INTERVAL, self._pipeline.send_held),
+                (_TICK_INTERVAL, self._auditing.send_held),
                 (SWEEP_INTERVAL, self._intake.admission.sweep),
-                (FLUSH_INTERVAL, self._pipeline.history.flush),
+                (FLUSH_INTERVAL, self._auditing.history.flush),
                 (POLL_INTERVAL, self._reload_if_changed),
             ):
                 stack.callback(asyncio.create_task(self._every(interval, job)).cancel)
@@ -142,15 +143,15 @@ class Sidecar:
         await asyncio.wait([work, hurry], timeout=grace, return_when=asyncio.FIRST_COMPLETED)
         work.cancel()
         hurry.cancel()
-        self._pipeline.close()
+        self._pipeline.redactions.announce()
+        self._auditing.judge_all()
 
     async def _finish(self) -> None:
         await self._intake.admission.close()
         await asyncio.gather(*(receiver.stop(_LAST_ANSWERS) for receiver in self._receivers))
-        self._pipeline.close()
+        self._auditing.judge_all()
         await self._monitoring.finish()
-        if self._pipeline.hold:
-            await self._pipeline.hold.flush()
+        await self._auditing.flush()
         await self._destination.flush()
         if self._pipeline.vault:
             await self._pipeline.vault.flush()
