@@ -75,7 +75,7 @@ generated: $(EXTRAS)
 	$(BIN)/python deploy/grafana/build_dashboard.py
 
 # Modules of benchmarks/, as in: make bench BENCH=throughput ARGS="--rounds 3"
-BENCH ?= throughput latency memory commands spool
+BENCH ?= throughput latency memory commands spool tiers
 bench: install $(EXTRAS) collector
 	for name in $(BENCH); do $(BIN)/python -m benchmarks.$$name $(ARGS) || exit; done
 

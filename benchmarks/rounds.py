@@ -31,13 +31,13 @@ async def compare(contenders, batches, transport, sink, rounds, size):
                 async with transport.connect(contender.ports) as send:
                     await send_all(send, requests)
                 await contender.finish(traces * (number + 1))
-                count = await _check(contender, sink, sum(batch.records for batch in batches))
+                count = await check(contender, sink, sum(batch.records for batch in batches))
                 if number:  # The first round warms up.
                     rates[contender.name].append(count / (contender.cpu_seconds() - before))
     return rates
 
 
-async def _check(contender, sink, expected):
+async def check(contender, sink, expected):
     arrived = 0
     deadline = time.monotonic() + 120
     while arrived < expected and time.monotonic() < deadline:

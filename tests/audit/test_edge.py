@@ -89,7 +89,7 @@ def test_marks_are_booleans_and_small_numbers(capture):
     assert all(isinstance(value, int) and 0 <= value < 10**8 for value in marks)
 
 
-@pytest.mark.parametrize("capture", ["mlflow-genai", "pydantic-ai"])
+@pytest.mark.parametrize("capture", ["mcp-sdk", "mlflow-genai", "pydantic-ai"])
 def test_no_half_of_a_capture_has_a_false_violation(capture):
     assert false_violations(list(captures.requests(capture)), profile="honeycomb") == set()
 
@@ -154,6 +154,13 @@ def test_a_call_is_not_blamed_for_what_its_lost_inner_span_had():
     outer = tool(root := agent(), None, {"gen_ai.conversation.id": None})
     between = span("dispatch", parent=outer)
     _, rest = through_edge(traces(tool(between)), traces(root, outer, between))
+    (report,) = Rig(profile="honeycomb").send(rest).finish()
+    assert report.verdict == INCOMPLETE
+
+
+def test_a_client_call_is_not_blamed_for_what_its_lost_server_span_had():
+    client = tool(root := agent(), attributes={"gen_ai.agent.name": None}, kind=3)
+    _, rest = through_edge(traces(chat(root), tool(client, flags=0x300)), traces(root, client))
     (report,) = Rig(profile="honeycomb").send(rest).finish()
     assert report.verdict == INCOMPLETE
 

@@ -28,9 +28,11 @@ class Trace:
         spans = arrange(spans)
         seen = _place(spans, earlier)
         if seen & (traits.HAS_CHILDREN | traits.HAS_EVENT):
-            for span in lacking(spans, logs, earlier):
+            short = lacking(spans, logs, earlier)
+            if short:
                 lost_spans = True
-                _doubt_call(spans, span)
+                for span in short + _unanswered(spans):
+                    _doubt_call(spans, span)
         if seen & traits.PRESUMED:
             demote_wrappers(spans)
             seen = _all_traits(spans)
@@ -139,6 +141,12 @@ def _place_after(span: Fact, earlier: Earlier) -> None:
             span.traits |= traits.IN_EARLIER_AGENT
     if earlier.marks(span.span_id) & NEAR_CALL or (above & SEEN and above & NEAR_CALL):
         span.traits |= traits.NEAR_EARLIER_CALL
+
+
+def _unanswered(spans: list[Fact]) -> list[Fact]:
+    """The CLIENT spans with no child. No edge counts children in another process, so those may be lost."""
+    parents = {span.parent_id for span in spans}
+    return [span for span in spans if span.has(traits.CLIENT) and span.span_id not in parents]
 
 
 def _doubt_call(spans: list[Fact], span: Fact) -> None:
