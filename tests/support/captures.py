@@ -9,6 +9,10 @@ MARKER = b"zq7"
 CAPTURES = sorted(path.name for path in FOLDER.iterdir() if path.is_dir())
 # Under the default profile. The other captures break no rule.
 VIOLATIONS = {
+    "agno-openlit": {"ERROR_PROPAGATION_BROKEN"},
+    "crewai": {"TOOL_CALL_UNCORRELATED"},
+    "crewai-openllmetry": {"UNKNOWN_AGENT"},
+    "mastra": {"FRAGMENTED_CONVERSATION"},
     "mlflow-genai": {"TOOL_CALL_UNCORRELATED"},
     "openai-agents-v2": {"UNKNOWN_AGENT", "TOOL_CALL_UNCORRELATED", "ERROR_PROPAGATION_BROKEN"},
     "pydantic-ai": {"FRAGMENTED_CONVERSATION"},
