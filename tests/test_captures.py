@@ -34,10 +34,15 @@ def metadata(record):
     return {key: value for key, value in plain(record.attributes).items() if key.startswith(METADATA)}
 
 
+def own_status(span):
+    """The sidecar fails a tool span whose result reports an error."""
+    return 0 if "spanwarden.result.is_error" in plain(span.attributes) else span.status.code
+
+
 # For each signal, what must be the same on arrival.
 ESSENCE = {
     TRACES: lambda span: (
-        (span.trace_id, span.span_id, span.parent_span_id, span.kind, span.status.code),
+        (span.trace_id, span.span_id, span.parent_span_id, span.kind, own_status(span)),
         (span.start_time_unix_nano, span.end_time_unix_nano, len(span.events), len(span.links)),
         metadata(span),
     ),
