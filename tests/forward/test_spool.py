@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import pytest
 
 from spanwarden.errors import UserError
-from spanwarden.forward.outcomes import STORAGE_FULL, Refusal
 from spanwarden.forward.spool import FORMAT, Spool
 from spanwarden.otlp.split import Part
 from spanwarden.storage.database import connect
+from spanwarden.storage.errors import StorageError
 
 PAGE = 4096
 REQUESTS = [random.Random(number).randbytes(1500 if number % 5 else 9000) for number in range(200)]
@@ -88,12 +88,12 @@ def test_another_connection_can_read_while_it_is_open(path):
 def test_one_signal_leaves_half_of_the_disk(path, monkeypatch):
     async def job(spool):
         monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=1000 - spool.size))
-        with pytest.raises(Refusal) as caught:
+        with pytest.raises(StorageError) as caught:
             for _ in range(10):
                 await spool.put([Part(bytes(100), 1)])
-        return caught.value.cause, spool.size
+        return caught.value.full, spool.size
 
-    assert using(path, job) == (STORAGE_FULL, 500)
+    assert using(path, job) == (True, 500)
 
 
 @pytest.mark.parametrize("size", [16, 100, PAGE])

@@ -23,7 +23,10 @@ def run(name, folder, seconds):
     for number, seed in enumerate(seeds()):
         (folder / f"seed-{number}").write_bytes(seed)
     limits = [f"-max_total_time={seconds}", f"-max_len={MAX_LENGTH}", f"-timeout={TIMEOUT}"]
-    atheris.Setup([name, str(folder), f"-artifact_prefix={folder}/", "-verbosity=0", "-print_final_stats=1", *limits], check)
+    atheris.Setup(
+        [name, str(folder), f"-artifact_prefix={folder}/", "-verbosity=0", "-print_final_stats=1", *limits],
+        check,
+    )
     atheris.Fuzz()
 
 

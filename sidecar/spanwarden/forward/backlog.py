@@ -4,12 +4,13 @@ import asyncio
 import random
 import time
 
-from spanwarden.forward.outcomes import MISTAKES, Refusal
+from spanwarden.forward.outcomes import MISTAKES, Refusal, not_stored
 from spanwarden.forward.sender import Sender
 from spanwarden.forward.spool import Key, Spool
 from spanwarden.log import Throttle, describe_fault, log
 from spanwarden.otlp.signals import Signal
 from spanwarden.otlp.split import Part
+from spanwarden.storage.errors import StorageError
 
 # How long a sender is kept waiting for the upstream. Exporters give up after 5 or 10 seconds.
 PATIENCE = 3.0
@@ -38,7 +39,11 @@ class Backlog:
         self._announce_empty = False
 
     async def start(self) -> None:
-        await self.spool.open()
+        try:
+            await self.spool.open()
+        except StorageError as error:
+            if not error.full:  # Else the drain says so, and tries again.
+                raise
         if self.spool.requests:
             log.info(
                 "%s: %d records from an earlier run wait in the spool", self.signal.name, self.spool.records
@@ -52,7 +57,10 @@ class Backlog:
         if obstacle:
             self._note(obstacle)
         self._waiting.set()
-        await self.spool.put(parts)
+        try:
+            await self.spool.put(parts)
+        except StorageError as error:
+            raise not_stored(error) from None
 
     def retry_now(self) -> None:
         self._obstacle = None
@@ -85,7 +93,7 @@ class Backlog:
             except Exception as error:
                 moved = False
                 if self._throttle.allows(type(error).__name__):
-                    problem = error if isinstance(error, Refusal) else describe_fault(error)
+                    problem = error if isinstance(error, StorageError) else describe_fault(error)
                     log.error("%s: the spool cannot be drained: %s", self.signal.name, problem)
                 self.bypass_upstream = False
                 self._waiting.set()

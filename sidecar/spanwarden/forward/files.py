@@ -7,11 +7,12 @@ from pathlib import Path
 
 from spanwarden.config import Config
 from spanwarden.forward.client import Connection
-from spanwarden.forward.outcomes import STORAGE_FAILED, STORAGE_FULL, Refusal, Rejected
+from spanwarden.forward.outcomes import Rejected, not_stored
 from spanwarden.log import log
 from spanwarden.metrics import Metrics
 from spanwarden.otlp.signals import SIGNALS, Signal
 from spanwarden.otlp.to_json import to_json
+from spanwarden.storage.errors import StorageError, failure
 from spanwarden.storage.folder import make_file, open_private
 from spanwarden.storage.worker import GroupCommit, Worker
 
@@ -40,9 +41,9 @@ class Files:
     ) -> Rejected | None:
         try:
             await self._commits[signal].add(to_json(signal, data))
-        except Refusal:
+        except StorageError as error:
             self._metrics.records.add((signal.name, "refused"), count)
-            raise
+            raise not_stored(error) from None
         self._metrics.records.add((signal.name, "written"), count)
         return None
 
@@ -77,14 +78,14 @@ class _Series:
             if self._size is None or self._size + len(data) > self.max_size:
                 self._size = sum(path.stat().st_size for path in self._folder.glob(f"*{self._suffix}"))
             if self._size + len(data) > self.max_size:
-                raise Refusal(
-                    STORAGE_FULL,
+                raise StorageError(
                     f"the files in {self._folder} are at their cap (files.max_size); move some away",
+                    full=True,
                 )
             self._write(data)
             self._size += len(data)
         except OSError as error:
-            raise Refusal(STORAGE_FAILED, f"cannot write to {self._folder}: {error.strerror}") from None
+            raise failure(self._folder, error) from None
 
     def _write(self, data: bytes) -> None:
         path = self._path or self._folder / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%f}{self._suffix}"

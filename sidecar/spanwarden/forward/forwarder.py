@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable
 
 from spanwarden.config import Config
-from spanwarden.errors import UserError
 from spanwarden.forward.backlog import PATIENCE, Backlog
 from spanwarden.forward.client import Connection
 from spanwarden.forward.outcomes import UPSTREAM_TOO_LARGE, Refusal, Rejected
@@ -41,10 +40,7 @@ class Forwarder:
     async def start(self) -> None:
         """What an earlier run spooled is drained even if the spool is now switched off."""
         for backlog in self._backlogs.values():
-            try:
-                await backlog.start()
-            except Refusal as refusal:
-                raise UserError(f"{backlog.spool.path}: {refusal}") from None
+            await backlog.start()
 
     async def deliver(
         self, signal: Signal, data: bytes, count: int, time_left: float | None = None

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from grpc import StatusCode
 
+from spanwarden.storage.errors import StorageError
+
 
 class Rejected(NamedTuple):
     """A partial success: these records were refused for good, and the rest were taken."""
@@ -109,3 +111,7 @@ class Refusal(Exception):
     @property
     def for_sender(self) -> str:
         return f"{self}: {self.detail}" if self.detail else str(self)
+
+
+def not_stored(error: StorageError) -> Refusal:
+    return Refusal(STORAGE_FULL if error.full else STORAGE_FAILED, str(error))

@@ -1,21 +1,17 @@
 """One signal's backlog on disk: redacted requests, oldest first."""
 
-import shutil
 import sqlite3
 import time
-from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TypeVar
 
 from isal.isal_zlib import crc32
 
-from spanwarden.forward.outcomes import STORAGE_FAILED, STORAGE_FULL, Refusal
 from spanwarden.otlp.split import Part
-from spanwarden.storage.database import Format, connect_and_mend, exists, is_damage, remove
+from spanwarden.storage.database import Database, Format, exists
+from spanwarden.storage.errors import StorageError
 from spanwarden.storage.worker import GroupCommit, Worker
 
-T = TypeVar("T")
 Key = tuple[int, int]
 """A request's id and checksum. An id alone may be used again after a damaged file is mended."""
 
@@ -38,24 +34,29 @@ _DELETE = f"DELETE FROM requests WHERE id = ? AND {_CHECKSUM} = ?"
 
 
 class Spool:
-    """The file exists only while something waits. Methods raise Refusal if the disk fails."""
+    """The file exists only while something waits. Methods raise StorageError if the disk fails."""
 
     def __init__(self, path: Path, max_size: int) -> None:
         self.path = path
         self.max_size = max_size
         self.requests = self.records = self.size = 0
         self.oldest: float | None = None
-        self.lost = self.damaged = 0
-        self._connection: sqlite3.Connection | None = None
+        self.lost = self._failed_checks = 0
+        self._file = Database(path, FORMAT, self._recount)
         self._worker = Worker("spool")
         self._commit = GroupCommit(self._worker, self._write)
         # Finished but not yet deleted. Deleting needs room too, and a full disk must not stop the drain.
         self._finished: set[Key] = set()
 
+    @property
+    def damaged(self) -> int:
+        """How often damage was found."""
+        return self._file.times_mended + self._failed_checks
+
     async def open(self) -> None:
         """Counts what an earlier run left. Raises UserError for a format that it does not know."""
         if exists(self.path):
-            await self._worker.run(self._transact, lambda _: None)
+            await self._worker.run(self._file.transact, lambda _: None)
 
     async def put(self, parts: list[Part]) -> None:
         """Returns once the parts are synced."""
@@ -70,23 +71,21 @@ class Spool:
         await self._worker.run(self._finish, done, put_back)
 
     async def close(self) -> None:
-        await self._worker.run(self._disconnect)
+        await self._worker.run(self._file.close)
         self._worker.close()
 
     def _write(self, groups: list[list[Part]]) -> None:
         parts = [part for group in groups for part in group]
         size = self.size + sum(len(part.data) for part in parts)
         if size > self.max_size:
-            raise Refusal(STORAGE_FULL, "the spool is full (spool.max_size)")
-        # Leaving as much free as it holds, one signal can never take the disk from the others.
-        if size > self._transact(lambda _: shutil.disk_usage(self.path.parent).free):
-            raise Refusal(STORAGE_FULL, "the disk that holds the spool is nearly full")
+            raise StorageError("the spool is full (spool.max_size)", full=True)
+        self._file.require_room(size)
         self._insert(parts)
 
     def _insert(self, parts: list[Part]) -> None:
         now = time.time()
         rows = [(now, part.count, crc32(part.data), part.data) for part in parts]
-        self._transact(lambda db: db.executemany("INSERT INTO requests VALUES (NULL, ?, ?, ?, ?)", rows))
+        self._file.transact(lambda db: db.executemany("INSERT INTO requests VALUES (NULL, ?, ?, ?, ?)", rows))
         self._count(parts, 1)
         self.oldest = self.oldest or now
 
@@ -101,11 +100,11 @@ class Spool:
                         break
             return found
 
-        while exists(self.path) and (found := self._transact(read)):
+        while exists(self.path) and (found := self._file.transact(read)):
             broken = {key: part for key, part in found.items() if crc32(part.data) != key[1]}
             if not broken:
                 return found
-            self.damaged += 1
+            self._failed_checks += 1
             self.lost += sum(part.count for part in broken.values())
             self._finish(broken, [])
         self._clear()
@@ -120,17 +119,16 @@ class Spool:
             self._insert(put_back)
         self._finished.update(done)
         self._count(list(done.values()), -1)
-        with suppress(Refusal):
-            self._transact(delete)
+        with suppress(StorageError):
+            self._file.transact(delete)
             self._finished.clear()
 
     def _clear(self) -> None:
         """Gives the space back, and with it the last trace of what the spool held."""
-        self._disconnect()
         self.requests = self.records = self.size = 0
         self.oldest = None
         with suppress(OSError):
-            remove(self.path)
+            self._file.remove()
             self._finished.clear()
 
     def _count(self, parts: list[Part], sign: int) -> None:
@@ -138,37 +136,13 @@ class Spool:
         self.records += sign * sum(part.count for part in parts)
         self.size += sign * sum(len(part.data) for part in parts)
 
-    def _transact(self, job: Callable[[sqlite3.Connection], T]) -> T:
-        try:
-            try:
-                with self._connect() as connection:
-                    return job(connection)
-            except sqlite3.DatabaseError as error:
-                if not is_damage(error):
-                    raise
-            self._disconnect()
-            before = self.records
-            with self._connect(damaged=True) as connection:
-                self.lost += max(before - self.records, 0)
-                return job(connection)
-        except (sqlite3.Error, OSError) as error:
-            self._disconnect()
-            cause = STORAGE_FULL if "full" in str(error) else STORAGE_FAILED
-            raise Refusal(cause, f"the spool cannot be used: {error}") from None
-
-    def _connect(self, damaged: bool = False) -> sqlite3.Connection:
-        if self._connection is None:
-            self._connection, mended = connect_and_mend(self.path, FORMAT, damaged=damaged)
-            self.damaged += mended
-            self._connection.create_function("is_waiting", 2, lambda *key: key not in self._finished)
-            self.requests, self.records, self.size = map(int, self._connection.execute(_TOTALS).fetchone())
-            self._find_oldest(self._connection)
-        return self._connection
+    def _recount(self, connection: sqlite3.Connection) -> None:
+        """Records that were counted and are no longer there were lost to damage."""
+        before = self.records
+        connection.create_function("is_waiting", 2, lambda *key: key not in self._finished)
+        self.requests, self.records, self.size = map(int, connection.execute(_TOTALS).fetchone())
+        self.lost += max(before - self.records, 0)
+        self._find_oldest(connection)
 
     def _find_oldest(self, connection: sqlite3.Connection) -> None:
         (self.oldest,) = connection.execute(_OLDEST).fetchone() or (None,)
-
-    def _disconnect(self) -> None:
-        if self._connection:
-            self._connection.close()
-            self._connection = None

@@ -19,16 +19,17 @@ from spanwarden.audit.report import Report
 from spanwarden.config import Config
 from spanwarden.conventions.catalogue import key_table
 from spanwarden.forward.destination import Destination
-from spanwarden.forward.outcomes import STORAGE_FAILED, STORAGE_FULL, Refusal
+from spanwarden.forward.outcomes import STORAGE_FULL, Refusal, not_stored
 from spanwarden.hold.decision import Decider, Decision
 from spanwarden.hold.metrics import follow
 from spanwarden.hold.pieces import Piece, by_trace
-from spanwarden.hold.store import Row, Store, StoreError
+from spanwarden.hold.store import Row, Store
 from spanwarden.log import Throttle, describe_fault, log
 from spanwarden.metrics import Metrics
 from spanwarden.otlp.batch import Batch
 from spanwarden.otlp.index import index
 from spanwarden.otlp.signals import LOGS, TRACES, Signal
+from spanwarden.storage.errors import StorageError
 from spanwarden.storage.worker import GroupCommit, Worker
 
 # The bytes decided on between two turns of the event loop, and sent on in one request. No trace is cut.
@@ -162,7 +163,7 @@ class Hold:
             try:
                 while await self._step():
                     pass
-            except (Refusal, StoreError) as error:
+            except (Refusal, StorageError) as error:
                 self._paused_until = time.monotonic() + _PAUSE_AFTER_FAILURE
                 self._warn(f"held spans cannot go on yet: {error}")
 
@@ -192,11 +193,10 @@ class Hold:
         self._register(rows)
         try:
             await self._commit.add(rows)
-        except StoreError as error:
+        except StorageError as error:
             self._metrics.records.add((TRACES.name, "refused"), sum(row.spans for row in rows))
             self._warn(f"spans are refused: {error}")
-            cause = STORAGE_FULL if error.full else STORAGE_FAILED
-            raise Refusal(cause, "the spans cannot be written to the hold") from None
+            raise not_stored(error) from None
 
     def _register(self, rows: list[Row]) -> None:
         """Spans that the audit skipped, being re-sent or without ids, have no verdict to wait for."""

@@ -2,31 +2,21 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from isal.isal_zlib import crc32
 
-from spanwarden.errors import UserError
 from spanwarden.hold.tables import DROPPED, FORMAT, RELEASED, WAITING
-from spanwarden.storage.database import connect_and_mend, is_damage, remove
-
-T = TypeVar("T")
+from spanwarden.storage.database import Database
 
 # Rows of the quarantine that one transaction ends or hands out.
 _ROUND = 200
 _ROUND_SIZE = 8 << 20
 _COLUMNS = "id, CAST(trace_id AS BLOB), CAST(spans AS INTEGER), checksum, requests, CAST(data AS BLOB)"
 _IDS = "id IN (SELECT value FROM json_each(?))"
-
-
-class StoreError(UserError):
-    def __init__(self, path: Path, cause: Exception) -> None:
-        super().__init__(f"{path} cannot be used: {cause}")
-        self.full = "full" in str(cause)
 
 
 class Row(NamedTuple):
@@ -60,7 +50,7 @@ class Totals:
 
 
 class Store:
-    """Methods raise StoreError if the disk fails."""
+    """Methods raise StorageError if the disk fails."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -72,17 +62,21 @@ class Store:
         """Spans that left the quarantine, by how."""
         self.lost = 0
         """Spans that were found damaged."""
-        self._connection: sqlite3.Connection | None = None
+        self._file = Database(path, FORMAT, self._recount)
 
     def put(self, groups: list[list[Row]]) -> None:
         rows = [row for group in groups for row in group]
         values = [(*row, crc32(row.requests, crc32(row.data))) for row in rows]
         insert = "INSERT INTO held (id, trace_id, spans, requests, data, checksum) VALUES (?, ?, ?, ?, ?, ?)"
-        self._transact(lambda db: db.executemany(insert, values))
-        self.held.add(sum(row.spans for row in rows), sum(len(row.data) for row in rows))
+        size = sum(len(row.data) for row in rows)
+        self._file.require_room(self.held.size + self.quarantined.size + size)
+        self._file.transact(lambda db: db.executemany(insert, values))
+        self.held.add(sum(row.spans for row in rows), size)
 
     def ids(self) -> list[int]:
-        return self._transact(lambda db: [row[0] for row in db.execute("SELECT id FROM held ORDER BY id")])
+        return self._file.transact(
+            lambda db: [row[0] for row in db.execute("SELECT id FROM held ORDER BY id")]
+        )
 
     def read(self, ids: list[int]) -> list[Row]:
         """Those that exist. A damaged one is deleted and counted."""
@@ -92,7 +86,7 @@ class Store:
         query = f"SELECT 1 FROM quarantine WHERE trace_id = ? AND state = {WAITING} LIMIT 1"
         if not self.quarantined.size:
             return set()
-        return self._transact(
+        return self._file.transact(
             lambda db: {each for each in trace_ids if db.execute(query, (each,)).fetchone()}
         )
 
@@ -107,7 +101,7 @@ class Store:
                 [(*case, len(case.data), crc32(case.data), now) for case in cases],
             )
 
-        self._transact(move)
+        self._file.transact(move)
         self.held.add(-sum(row.spans for row in rows), -sum(len(row.data) for row in rows))
         self.quarantined.add(sum(case.spans for case in cases), sum(len(case.data) for case in cases))
 
@@ -138,17 +132,14 @@ class Store:
         return _ROUND in (dropped, expired)
 
     def close(self) -> None:
-        if self._connection:
-            self._connection.close()
-            self._connection = None
+        self._file.close()
 
     def remove_if_empty(self) -> None:
         """With no file, the next start has no hold to open."""
-        known_empty = self._connection is not None and self.held == self.quarantined == Totals()
-        self.close()
-        if known_empty:
+        if self._file.is_open and self.held == self.quarantined == Totals():
             with suppress(OSError):
-                remove(self.path)
+                self._file.remove()
+        self.close()
 
     def _end(self, condition: str, arguments: tuple[object, ...], how: str) -> int:
         gone = self._select(f"DELETE FROM quarantine WHERE {condition} RETURNING spans, size", *arguments)
@@ -166,31 +157,11 @@ class Store:
                 broken.append(row_id)
         if broken:
             self._select(f"DELETE FROM {table} WHERE {_IDS}", str(broken))
-            self._transact(self._recount)
+            self._file.transact(self._recount)
         return rows
 
     def _select(self, statement: str, *arguments: object) -> list[Any]:
-        return self._transact(lambda db: db.execute(statement, arguments).fetchall())
-
-    def _transact(self, job: Callable[[sqlite3.Connection], T]) -> T:
-        try:
-            try:
-                with self._connect(damaged=False) as connection:
-                    return job(connection)
-            except sqlite3.DatabaseError as error:
-                if not is_damage(error):
-                    raise
-            self.close()
-            with self._connect(damaged=True) as connection:
-                return job(connection)
-        except (sqlite3.Error, OSError) as error:
-            raise StoreError(self.path, error) from None
-
-    def _connect(self, damaged: bool) -> sqlite3.Connection:
-        if self._connection is None:
-            self._connection, _ = connect_and_mend(self.path, FORMAT, damaged=damaged)
-            self._recount(self._connection)
-        return self._connection
+        return self._file.transact(lambda db: db.execute(statement, arguments).fetchall())
 
     def _recount(self, db: sqlite3.Connection) -> None:
         """Spans that were counted and are no longer there were lost to damage."""

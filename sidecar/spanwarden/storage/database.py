@@ -1,20 +1,22 @@
 """Opens a SQLite file: private, versioned, synced at each commit, and rebuilt if it is damaged."""
 
+import shutil
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from spanwarden.errors import UserError
 from spanwarden.log import log
-from spanwarden.storage.folder import make_file, sync_folder
+from spanwarden.storage.errors import StorageError, failure
+from spanwarden.storage.folder import make_file, make_folder, sync_folder
+from spanwarden.storage.salvage import salvage
+
+T = TypeVar("T")
 
 _MENDING = ".mending"
-_PAGE_COUNT = slice(28, 32)
-# A damaged page hides the rows beneath it, and the only way past them is to try each row id in turn.
-_MAX_ROWS_SKIPPED = 20_000
-_MAX_ROW_ID = 2**63 - 1
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,76 @@ class Format:
     """The statements that create it. Tables must have row ids."""
     journal: str = "PERSIST"
     """A persistent journal keeps its space, so rows can still be deleted on a full disk, unlike with WAL."""
+
+
+class Database:
+    """A file that the first job opens or creates. Use it from one thread at a time.
+
+    `prepare` gets each new connection. Only the server may set `mends`.
+    """
+
+    def __init__(
+        self, path: Path, form: Format, prepare: Callable[[sqlite3.Connection], object], *, mends: bool = True
+    ) -> None:
+        self.path = path
+        self.times_mended = 0
+        self._form = form
+        self._prepare = prepare
+        self._mends = mends
+        self._connection: sqlite3.Connection | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self._connection is not None
+
+    def transact(self, job: Callable[[sqlite3.Connection], T]) -> T:
+        """Raises StorageError. If the file turns out to be damaged, it is mended and the job run again."""
+        try:
+            try:
+                with self._connection or self._open(damaged=False) as connection:
+                    return job(connection)
+            except sqlite3.DatabaseError as error:
+                if not (self._mends and is_damage(error)):
+                    raise
+            self.close()
+            with self._open(damaged=True) as connection:
+                return job(connection)
+        except (sqlite3.Error, OSError) as error:
+            self.close()
+            raise failure(self.path, error) from None
+
+    def require_room(self, size: int) -> None:
+        """Raises StorageError unless the disk has as much free as the `size` that the file is to hold.
+
+        So no file takes the disk from the others, and each has the room that deleting and mending need.
+        """
+        try:
+            make_folder(self.path.parent)
+            free = shutil.disk_usage(self.path.parent).free
+        except OSError as error:
+            raise failure(self.path, error) from None
+        if size > free:
+            raise StorageError(f"the disk that holds the {self._form.name} is nearly full", full=True)
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def remove(self) -> None:
+        """Closes and deletes the file. Raises OSError."""
+        self.close()
+        for suffix in ("-journal", "-wal", "-shm", ""):
+            self.path.with_name(self.path.name + suffix).unlink(missing_ok=True)
+
+    def _open(self, damaged: bool) -> sqlite3.Connection:
+        if self._mends:
+            self._connection, mended = _connect_and_mend(self.path, self._form, damaged=damaged)
+            self.times_mended += mended
+        else:
+            self._connection = connect(self.path, self._form)
+        self._prepare(self._connection)
+        return self._connection
 
 
 def is_damage(error: sqlite3.Error) -> bool:
@@ -55,8 +127,8 @@ def connect(path: Path, form: Format) -> sqlite3.Connection:
     return connection
 
 
-def connect_and_mend(path: Path, form: Format, *, damaged: bool = False) -> tuple[sqlite3.Connection, bool]:
-    """For the server alone; also returns whether it mended. Set `damaged` after an error that `is_damage`.
+def _connect_and_mend(path: Path, form: Format, *, damaged: bool = False) -> tuple[sqlite3.Connection, bool]:
+    """Also returns whether it mended. Set `damaged` after an error that `is_damage`.
 
     The readable rows of a damaged file move to a new one, and the old file stays beside it. If that is cut
     short, the next call takes it up again.
@@ -69,11 +141,11 @@ def connect_and_mend(path: Path, form: Format, *, damaged: bool = False) -> tupl
     except sqlite3.DatabaseError as error:
         if damaged or not is_damage(error):
             raise
-        return connect_and_mend(path, form, damaged=True)
+        return _connect_and_mend(path, form, damaged=True)
     if not source.exists():
         return connection, False
     try:
-        rows = _salvage(source, connection)
+        rows = salvage(source, connection)
         kept = source.replace(path.with_suffix(".damaged"))
         sync_folder(path.parent)
     except BaseException:
@@ -84,64 +156,8 @@ def connect_and_mend(path: Path, form: Format, *, damaged: bool = False) -> tupl
 
 
 def exists(path: Path) -> bool:
-    return path.exists() or path.with_suffix(_MENDING).exists()
-
-
-def remove(path: Path) -> None:
-    """Deletes a database that nobody has open."""
-    for suffix in ("-journal", "-wal", "-shm", ""):
-        path.with_name(path.name + suffix).unlink(missing_ok=True)
-
-
-def _salvage(source: Path, connection: sqlite3.Connection) -> int:
-    tables = [name for (name,) in connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")]
-    if not _has_schema(source):
-        _borrow_first_page(source, connection)
-    with closing(_connect_leniently(source)) as old, connection:
-        before = connection.total_changes
-        for table in tables:
-            columns = ["rowid", *(row[1] for row in connection.execute(f"PRAGMA table_info({table})"))]
-            names, marks = ", ".join(columns), ", ".join("?" * len(columns))
-            rows = _readable_rows(old, f"SELECT {names} FROM {table}")
-            connection.executemany(f"INSERT OR IGNORE INTO {table} ({names}) VALUES ({marks})", rows)
-        return connection.total_changes - before
-
-
-def _connect_leniently(path: Path) -> sqlite3.Connection:
-    connection = sqlite3.connect(path)
-    with suppress(sqlite3.DatabaseError):
-        # With this, SQLite also reads a file that is shorter than its header says.
-        connection.execute("PRAGMA writable_schema = ON")
-    return connection
-
-
-def _has_schema(path: Path) -> bool:
-    with closing(_connect_leniently(path)) as connection, suppress(sqlite3.DatabaseError):
-        return bool(connection.execute("SELECT * FROM sqlite_schema").fetchall())
-    return False
-
-
-def _borrow_first_page(source: Path, connection: sqlite3.Connection) -> None:
-    """The first page holds only the header and the schema, which all files of one format share."""
-    page = bytearray(connection.serialize()[: connection.execute("PRAGMA page_size").fetchone()[0]])
-    page[_PAGE_COUNT] = bytes(4)  # SQLite then takes the count from the file's size.
-    with source.open("r+b") as file:
-        file.write(page)
-
-
-def _readable_rows(connection: sqlite3.Connection, select: str) -> Iterator[tuple[object, ...]]:
-    """Walks from both ends, so that a long damaged stretch hides nothing behind it. Rows may repeat."""
-    for at, step, clause in ((0, 1, ">= ? ORDER BY rowid"), (_MAX_ROW_ID, -1, "<= ? ORDER BY rowid DESC")):
-        skipped = 0
-        while skipped < _MAX_ROWS_SKIPPED:
-            try:
-                row = connection.execute(f"{select} WHERE rowid {clause} LIMIT 1", (at,)).fetchone()
-            except sqlite3.DatabaseError:
-                row = ()
-            if row is None:
-                return
-            if row and (row[0] - at) * step >= 0 and 0 <= row[0] < _MAX_ROW_ID:
-                yield row
-                at, skipped = row[0] + step, 0
-            else:
-                at, skipped = at + step, skipped + 1
+    """An empty file, which is all that a full disk lets one create, does not count."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        if path.stat().st_size:
+            return True
+    return path.with_suffix(_MENDING).exists()

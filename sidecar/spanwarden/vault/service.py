@@ -74,7 +74,7 @@ class Vault:
             log.error("the first key in %s has changed, so the old keys stay in use; put it back", keys.path)
 
     async def keep(self, holdings: list[Holding]) -> None:
-        """Makes the content durable, and amends each node with its references. Raises StagingError."""
+        """Makes the content durable, and amends each node with its references. Raises StorageError."""
         if holdings:
             for taken, reference in await self._save(holdings):
                 if taken.node:

@@ -1,7 +1,6 @@
 """Objects that wait in the data directory for the store, exactly as they will be stored."""
 
 import os
-import shutil
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable
@@ -9,8 +8,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from spanwarden.storage.database import Format, connect, connect_and_mend, exists, is_damage
-from spanwarden.vault.errors import StagingError, VaultError
+from spanwarden.storage.database import Database, Format, exists
+from spanwarden.storage.errors import StorageError
+from spanwarden.vault.errors import VaultError
 from spanwarden.vault.names import Item
 
 T = TypeVar("T")
@@ -43,14 +43,15 @@ class Backlog(NamedTuple):
 
 
 class Staging:
-    """Methods block, and raise StagingError. Threads may share it, and commands may use the server's file."""
+    """Methods block, and raise StorageError. Threads may share it, and commands may use the server's file."""
 
     def __init__(self, data_dir: Path, *, serving: bool = False) -> None:
         self.path = data_dir / FILE_NAME
         self.backlog = Backlog()
         """As of the last call."""
-        self._serving = serving
-        self._connection: sqlite3.Connection | None = None
+        self._file = Database(
+            self.path, FORMAT, lambda db: db.execute("PRAGMA secure_delete = ON"), mends=serving
+        )
         self._lock = threading.Lock()
 
     def exists(self) -> bool:
@@ -66,8 +67,9 @@ class Staging:
                     f"{self.path} holds content that waits for another vault.path, key or encryption "
                     f"({earlier}); run with those until it is uploaded, or delete the file to give it up"
                 )
-            salt = salt or os.urandom(32)
-            db.execute("UPDATE state SET vault = ?, salt = ?", (vault, salt))
+            if earlier != vault:  # A restart must not need to write, as the disk may be full.
+                salt = salt or os.urandom(32)
+                db.execute("UPDATE state SET vault = ?, salt = ?", (vault, salt))
             return bytes(salt)
 
         return self._transact(claim)
@@ -83,11 +85,10 @@ class Staging:
                 "INSERT OR IGNORE INTO objects (name, data, received) VALUES (?, ?, ?)", items
             )
             (size,) = db.execute("SELECT bytes FROM state").fetchone()
-            if added.rowcount and size > max_size:
-                raise StagingError("the vault's staging is full (vault.max_staged)", full=True)
-            # Leaving as much free as it holds, staging never takes the disk from the spool.
-            if added.rowcount and size > shutil.disk_usage(self.path.parent).free:
-                raise StagingError("the disk that holds the vault's staging is nearly full", full=True)
+            if added.rowcount:
+                if size > max_size:
+                    raise StorageError("the vault's staging is full (vault.max_staged)", full=True)
+                self._file.require_room(size)
 
         self._transact(insert)
 
@@ -125,36 +126,10 @@ class Staging:
 
     def close(self) -> None:
         with self._lock:
-            self._disconnect()
+            self._file.close()
 
     def _transact(self, job: Callable[[sqlite3.Connection], T]) -> T:
         with self._lock:
-            try:
-                try:
-                    return self._run(job, damaged=False)
-                except sqlite3.DatabaseError as error:
-                    if not (self._serving and is_damage(error)):
-                        raise
-                self._disconnect()
-                return self._run(job, damaged=True)
-            except (sqlite3.Error, OSError) as error:
-                self._disconnect()
-                raise StagingError(f"cannot use {self.path}: {error}", full="full" in str(error)) from None
-
-    def _run(self, job: Callable[[sqlite3.Connection], T], damaged: bool) -> T:
-        if self._connection is None:
-            self._connection = (
-                connect_and_mend(self.path, FORMAT, damaged=damaged)[0]
-                if self._serving
-                else connect(self.path, FORMAT)
-            )
-            self._connection.execute("PRAGMA secure_delete = ON")
-        with self._connection as connection:
-            result = job(connection)
-        self.backlog = Backlog(*connection.execute(_BACKLOG).fetchone())
-        return result
-
-    def _disconnect(self) -> None:
-        if self._connection:
-            self._connection.close()
-            self._connection = None
+            result = self._file.transact(job)
+            self.backlog = Backlog(*self._file.transact(lambda db: db.execute(_BACKLOG).fetchone()))
+            return result

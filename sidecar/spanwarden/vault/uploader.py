@@ -10,9 +10,10 @@ from contextlib import suppress
 from typing import TypeVar
 
 from spanwarden.log import Throttle, log
+from spanwarden.storage.errors import StorageError
 from spanwarden.storage.worker import GroupCommit, Worker
 from spanwarden.vault.archive import Archive
-from spanwarden.vault.errors import StagingError, VaultError
+from spanwarden.vault.errors import VaultError
 from spanwarden.vault.names import Item, is_link
 from spanwarden.vault.staging import Staging
 
@@ -60,7 +61,7 @@ class Uploader:
         self._throttle = Throttle()
 
     async def save(self, items: list[Item]) -> None:
-        """Returns once they are durable. Raises StagingError."""
+        """Returns once they are durable. Raises StorageError."""
         items = self._not_stored(items)
         if not items:
             return
@@ -81,7 +82,7 @@ class Uploader:
             self._staged.clear()
             try:
                 moved = await self._upload_oldest()
-            except StagingError as error:
+            except StorageError as error:
                 self.report(error)
                 moved = False
             if not moved:
@@ -105,7 +106,7 @@ class Uploader:
         await self._worker.run(self._staging.close)
         self._worker.close()
 
-    def report(self, error: VaultError) -> None:
+    def report(self, error: VaultError | StorageError) -> None:
         self.failures += 1
         self._failing = True
         self._idle.set()
@@ -153,7 +154,7 @@ class Uploader:
     def _unstage(self, names: list[str]) -> None:
         self._staging.remove(names)
         if not self._staging.backlog.objects:
-            with suppress(StagingError):
+            with suppress(StorageError):
                 self._staging.shrink()
 
     def _not_stored(self, items: list[Item]) -> list[Item]:
