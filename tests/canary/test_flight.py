@@ -56,3 +56,11 @@ def test_only_signals_that_an_app_would_send_are_tried(monkeypatch, variables, s
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     assert Route().configured_signals() == signals
+
+
+def test_later_flights_register_no_fork_handler_which_would_stay_for_good(monkeypatch):
+    Flight(VARIANTS, Settings(), SIGNALS.values())
+    handlers = []
+    monkeypatch.setattr("os.register_at_fork", lambda **handler: handlers.append(handler))
+    flight = Flight(VARIANTS, Settings(), SIGNALS.values())
+    assert (handlers, len(flight.items[SIGNALS["logs"]])) == ([], 3)

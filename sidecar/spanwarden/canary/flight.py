@@ -3,11 +3,13 @@
 import os
 import time
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 from opentelemetry.exporter.otlp.proto.common.log_encoder import encode_logs
 from opentelemetry.exporter.otlp.proto.common.metrics_encoder import encode_metrics
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.logs import Logger
 from opentelemetry.sdk.logs import LoggerProvider, ReadableLogRecord
 from opentelemetry.sdk.logs.export import InMemoryLogRecordExporter, SimpleLogRecordProcessor
 from opentelemetry.sdk.metrics import Exemplar
@@ -39,6 +41,15 @@ def ignore_sdk_limits() -> None:
     for name in list(os.environ):
         if name == "OTEL_SDK_DISABLED" or (name.startswith("OTEL_") and name.endswith("_LIMIT")):
             del os.environ[name]
+
+
+@cache
+def _logger(resource: Resource) -> tuple[Logger, InMemoryLogRecordExporter]:
+    """One for all runs: each provider registers a fork handler, which Python never frees."""
+    memory = InMemoryLogRecordExporter()
+    provider = LoggerProvider(resource, shutdown_on_exit=False)
+    provider.add_log_record_processor(SimpleLogRecordProcessor(memory))
+    return provider.get_logger(_SCOPE), memory
 
 
 class Flight:
@@ -88,10 +99,8 @@ class Flight:
         self._log(call, "gen_ai.choice", body={"message": {"content": marker.text("a structured log body")}})
 
     def _log(self, call: ReadableSpan, event: str, attributes: Any = None, body: Any = None) -> None:
-        memory = InMemoryLogRecordExporter()
-        provider = LoggerProvider(self._resource, shutdown_on_exit=False)
-        provider.add_log_record_processor(SimpleLogRecordProcessor(memory))
-        provider.get_logger(_SCOPE).emit(
+        logger, memory = _logger(self._resource)
+        logger.emit(
             timestamp=call.end_time,
             context=set_span_in_context(NonRecordingSpan(call.context)),
             event_name=event,
@@ -100,6 +109,7 @@ class Flight:
         )
         logs: list[ReadableLogRecord] = self.items.setdefault(LOGS, [])
         logs += memory.get_finished_logs()
+        memory.clear()
 
     def _hide_in_metric(self, call: ReadableSpan) -> None:
         key, now = "traceloop.association.properties.note", self.point_time

@@ -1,7 +1,6 @@
 """A random word that stands for content, and tells where it was put."""
 
 import json
-import re
 import secrets
 from typing import Any
 
@@ -11,7 +10,6 @@ from spanwarden.examples.steps import Step
 class Marker:
     def __init__(self) -> None:
         self._word = f"marker{secrets.token_hex(8)}x"
-        self._pattern = re.compile(rf"{self._word}(\d\d)".encode())
         self.places: list[str] = []
 
     def word(self, place: str) -> str:
@@ -28,8 +26,9 @@ class Marker:
 
     def found_in(self, data: bytes) -> set[str]:
         """The places whose word is anywhere in a request, also if the pipeline has moved it."""
-        numbers = {int(number) for number in self._pattern.findall(data)}
-        return {place for number, place in enumerate(self.places) if number in numbers}
+        if self._word.encode() not in data:
+            return set()
+        return {place for place in self.places if self.word(place).encode() in data}
 
 
 def _shaped(key: str, text: str) -> str:

@@ -4,17 +4,18 @@ import itertools
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cache
+from typing import Any, cast
 
 from opentelemetry.context import Context
 from opentelemetry.sdk.resources import Resource
-from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
-from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from opentelemetry.sdk.trace import ReadableSpan, Span, TracerProvider
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanKind, StatusCode, Tracer, get_current_span, set_span_in_context
 from opentelemetry.util.types import Attributes
 
+_SCOPE = "spanwarden.examples"
 _TICK_NANOSECONDS = 50_000_000
 
 
@@ -46,18 +47,14 @@ class Step:
 def record(root: Step, resource: Attributes = None, scope: Attributes = None) -> list[ReadableSpan]:
     """The spans of one new trace that ends now, ready for any of the SDK's exporters."""
     steps = list(root.walk())
-    memory = InMemorySpanExporter()
-    tracers = {
-        service: _tracer(Resource({**(resource or {}), "service.name": service}), scope, memory)
-        for service in {step.service for step in steps}
-    }
+    resources = {step.service: Resource({**(resource or {}), "service.name": step.service}) for step in steps}
+    library = InstrumentationScope(_SCOPE, attributes=scope)
+    spans = []
     ticks = sum(2 + len(step.events) for step in steps)
     clock = itertools.count(time.time_ns() - ticks * _TICK_NANOSECONDS, _TICK_NANOSECONDS)
 
     def run(step: Step, parent: Context) -> None:
-        span = tracers[step.service].start_span(
-            step.name, parent, step.kind, step.attributes, start_time=next(clock)
-        )
+        span = _tracer().start_span(step.name, parent, step.kind, step.attributes, start_time=next(clock))
         if step.link:
             span.add_link(get_current_span(parent).get_span_context(), step.link)
         for name, attributes in step.events.items():
@@ -67,12 +64,30 @@ def record(root: Step, resource: Attributes = None, scope: Attributes = None) ->
         if step.error is not None:
             span.set_status(StatusCode.ERROR, step.error)
         span.end(next(clock))
+        spans.append(_placed(cast(Span, span), resources[step.service], library))
 
     run(root, Context())
-    return list(memory.get_finished_spans())
+    return spans
 
 
-def _tracer(resource: Resource, scope: Attributes, memory: InMemorySpanExporter) -> Tracer:
-    provider = TracerProvider(ALWAYS_ON, resource, shutdown_on_exit=False)
-    provider.add_span_processor(SimpleSpanProcessor(memory))
-    return provider.get_tracer("spanwarden.examples", attributes=scope)
+@cache
+def _tracer() -> Tracer:
+    """One for all resources: each provider registers a fork handler, which Python never frees."""
+    return TracerProvider(ALWAYS_ON, Resource({}), shutdown_on_exit=False).get_tracer(_SCOPE)
+
+
+def _placed(span: Span, resource: Resource, scope: InstrumentationScope) -> ReadableSpan:
+    return ReadableSpan(
+        span.name,
+        span.context,
+        span.parent,
+        resource,
+        span.attributes,
+        span.events,
+        span.links,
+        span.kind,
+        status=span.status,
+        start_time=span.start_time,
+        end_time=span.end_time,
+        instrumentation_scope=scope,
+    )
