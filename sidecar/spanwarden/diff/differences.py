@@ -6,11 +6,9 @@ from dataclasses import dataclass
 
 from spanwarden.audit.facts import hex_id
 from spanwarden.audit.findings import printable
-from spanwarden.audit.profiles import VIOLATION
-from spanwarden.audit.report import Report
 from spanwarden.conventions.catalogue import FACT_OF, METADATA, describe
 from spanwarden.conventions.names import OTHER, is_error_text, is_free_text
-from spanwarden.diff.side import NAME_FACTS, Side, Span
+from spanwarden.diff.side import NAME_FACTS, Side, Span, Verdict
 from spanwarden.otlp.batch import STATUS_ERROR
 from spanwarden.redaction.judge import WITHHELD_TEXT
 
@@ -28,8 +26,7 @@ KINDS = {
 }
 """Each kind of difference, with its heading. Causes come before their effects."""
 
-NO_VERDICT = "none"
-
+_NO_VERDICT = Verdict("none", "")
 _ORDER = {kind: number for number, kind in enumerate(KINDS)}
 _STATUSES = {0: "UNSET", 1: "OK", STATUS_ERROR: "ERROR"}
 _NAMES_SHOWN = 5
@@ -64,7 +61,7 @@ def differences(before: Side, after: Side) -> list[Difference]:
 
 
 def verdict(side: Side, trace_id: str) -> str:
-    return side.reports[trace_id].verdict if trace_id in side.reports else NO_VERDICT
+    return side.verdicts.get(trace_id, _NO_VERDICT).name
 
 
 def _changes(old: Span, new: Span) -> Iterator[tuple[str, str, str | None]]:
@@ -76,14 +73,15 @@ def _changes(old: Span, new: Span) -> Iterator[tuple[str, str, str | None]]:
         yield "reparented", f"its parent was {_parent(old)} and became {_parent(new)}", None
     if new.status != old.status and not (new.failed_by_result and new.status == STATUS_ERROR):
         yield "status_changed", f"its status was {_status(old)} and became {_status(new)}", None
-    if new.identity != old.identity:
+    if new.values != old.values or new.keys != old.keys:
+        identity = new.identity
         for key, value in old.identity.items():
             if value in ("", None):
                 continue
-            if key not in new.identity:
+            if key not in identity:
                 yield "attribute_dropped", f"{key} was dropped", key
-            elif new.identity[key] != value and not _value_was_redacted(key, value, new):
-                yield "attribute_rewritten", _rewritten(key, value, new.identity[key]), key
+            elif identity[key] != value and not _value_was_redacted(key, value, new):
+                yield "attribute_rewritten", _rewritten(key, value, identity[key]), key
 
 
 def _name_was_redacted(old: Span, new: Span) -> bool:
@@ -149,13 +147,9 @@ def _static_names(before: Side, after: Side) -> Iterator[Difference]:
 def _verdicts(before: Side, after: Side) -> Iterator[Difference]:
     """A trace that is on one side only has been reported span by span."""
     shared = {key[0] for key in before.spans} & {key[0] for key in after.spans}
-    for trace_id in before.reports | after.reports:
+    for trace_id in before.verdicts | after.verdicts:
         old, new = verdict(before, trace_id), verdict(after, trace_id)
         if old != new and bytes.fromhex(trace_id) in shared:
-            detail = f"{old} became {new}{_reason(after.reports.get(trace_id))}"
+            reason = after.verdicts.get(trace_id, _NO_VERDICT).reason
+            detail = f"{old} became {new} ({reason})" if reason else f"{old} became {new}"
             yield Difference("verdict_changed", detail, trace_id)
-
-
-def _reason(report: Report | None) -> str:
-    reasons = [each.reason for each in report.findings if each.severity == VIOLATION] if report else []
-    return f" ({reasons[0]})" if reasons else ""

@@ -1,6 +1,7 @@
 """One side of a diff: what is compared of each span, and the verdict of each trace."""
 
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeVar
 
 from spanwarden.audit import profiles, traits
 from spanwarden.audit.marks import read_marks
@@ -37,20 +38,34 @@ _WITHOUT_CONTENT = tuple(
 SpanKey = tuple[bytes, int]
 """A trace id and a span id."""
 
+T = TypeVar("T")
+
+
+class Verdict(NamedTuple):
+    name: str
+    reason: str
+    """That of the first violation, if there is one."""
+
 
 @dataclass(slots=True)
 class Span:
     name: str
-    """As it was sent, so it may be content. So may the values of `identity`."""
+    """As it was sent, so it may be content. So may `values`."""
     safe_name: str
     parent_id: int
     status: int
-    identity: dict[str, object]
+    keys: tuple[str, ...]
+    values: tuple[object, ...]
+    """The identity attributes. Spans share their `keys`, which a dict for each could not."""
     agent: str
     redacted: bool
     failed_by_result: bool
     """Whether a sidecar set its status, because the tool's result meant failure."""
     copies: int = 1
+
+    @property
+    def identity(self) -> dict[str, object]:
+        return dict(zip(self.keys, self.values, strict=True))
 
 
 class Side:
@@ -59,7 +74,8 @@ class Side:
         self._audit = OfflineAudit(settings, policy)
         self.spans: dict[SpanKey, Span] = {}
         self.without_ids = 0
-        self.reports: dict[str, Report] = {}
+        self._shared: dict[object, Any] = {}
+        self.verdicts: dict[str, Verdict] = {}
         """By trace id, once `finish` has been called."""
 
     def add(self, signal: Signal, data: bytes) -> Batch:
@@ -70,35 +86,47 @@ class Side:
         return batch
 
     def finish(self) -> None:
-        self.reports = {report.trace_id: report for report in self._audit.finish()}
+        """Lets go of the audit, so that the other side can use its memory. Nothing can be added after it."""
+        self.verdicts = {report.trace_id: self._share(_verdict(report)) for report in self._audit.finish()}
+        del self._audit, self._shared
+
+    def _share(self, value: T) -> T:
+        shared: T = self._shared.setdefault(value, value)
+        return shared
 
     def _add_spans(self, batch: Batch) -> None:
         identity = Identity(batch)
         for section in batch.sections:
             inherited = _identity_attributes(batch, section.resource, frozenset([facts.SERVICE]))
             for node in section.records:
-                key = (batch.trace_id(node), node.span_id)
+                key = (self._share(batch.trace_id(node)), node.span_id)
                 if not any(key[0]) or not key[1]:
                     self.without_ids += 1
                 elif key in self.spans:
                     self.spans[key].copies += 1
                 else:
-                    self.spans[key] = _read_span(batch, identity, node, inherited)
+                    self.spans[key] = self._read_span(batch, identity, node, inherited)
+
+    def _read_span(self, batch: Batch, identity: Identity, node: Node, inherited: dict[str, object]) -> Span:
+        identity.read(node)
+        marked = node.traits & catalogue.OWN_KEY != 0
+        attributes = _identity_attributes(batch, node, _IDENTITY_FACTS) | inherited
+        return Span(
+            name=self._share(node.name),
+            safe_name=self._share(identity.safe_name(node)),
+            parent_id=node.parent_id,
+            status=node.status_code,
+            keys=self._share(tuple(attributes)),
+            values=tuple(attributes.values()),
+            agent=self._share(identity.text(facts.AGENT)),
+            redacted=marked and batch.find(node, REMOVED_KEY) >= 0,
+            failed_by_result=marked and read_marks(batch, node) & _FAILED_BY_RESULT != 0,
+        )
 
 
-def _read_span(batch: Batch, identity: Identity, node: Node, inherited: dict[str, object]) -> Span:
-    identity.read(node)
-    marked = node.traits & catalogue.OWN_KEY != 0
-    return Span(
-        name=node.name,
-        safe_name=identity.safe_name(node),
-        parent_id=node.parent_id,
-        status=node.status_code,
-        identity=_identity_attributes(batch, node, _IDENTITY_FACTS) | inherited,
-        agent=identity.text(facts.AGENT),
-        redacted=marked and batch.find(node, REMOVED_KEY) >= 0,
-        failed_by_result=marked and read_marks(batch, node) & _FAILED_BY_RESULT != 0,
-    )
+def _verdict(report: Report) -> Verdict:
+    reasons = (each.reason for each in report.findings if each.severity == profiles.VIOLATION)
+    return Verdict(report.verdict, next(reasons, ""))
 
 
 def _identity_attributes(batch: Batch, node: Node, wanted: frozenset[int]) -> dict[str, object]:
