@@ -42,9 +42,22 @@ def test_advice_passes_and_is_shown_on_request():
 
 
 @pytest.mark.parametrize(("options", "status"), [([], 0), (["--require-complete"], 1)])
-def test_an_incomplete_trace_shows_its_gap(options, status):
-    result = run(chat(0xAB), options=options)
+def test_an_incomplete_trace_beside_a_complete_one_shows_its_gap(options, status):
+    result = run(chat(0xAB), agent(trace=2), options=options)
     assert (result.returncode, "parent 00000000000000ab never arrived" in result.stdout) == (status, True)
+
+
+def test_incomplete_traces_alone_are_no_pass():
+    result = run(chat(0xAB))
+    assert (result.returncode, result.stdout.splitlines()[-1]) == (1, "Verdict: INCOMPLETE")
+
+
+@pytest.mark.parametrize(("count", "options", "trees"), [(5, [], 5), (6, [], 0), (6, ["--all"], 6)])
+def test_conformant_traces_get_their_trees_while_they_are_few(count, options, trees):
+    result = run(
+        *[agent(trace=number + 1, name="invoke_agent router") for number in range(count)], options=options
+    )
+    assert (result.stdout.count("CONFORMANT  "), result.stdout.count("invoke_agent router")) == (count, trees)
 
 
 def test_nothing_to_audit_is_no_pass():

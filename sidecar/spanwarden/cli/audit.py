@@ -30,13 +30,13 @@ def command(
     ] = "text",
     everything: Annotated[bool, typer.Option("--all", help="Show every trace's tree, with advice.")] = False,
     require_complete: Annotated[
-        bool, typer.Option("--require-complete", help="Exit with 1 for an INCOMPLETE trace too.")
+        bool, typer.Option("--require-complete", help="Exit with 1 if any trace is INCOMPLETE.")
     ] = False,
     signal: SignalOption = "traces",
 ) -> None:
     """Check the structure of the agent traces in files.
 
-    Exit status: 0 no violations, 1 violations, 2 unusable input or nothing to audit.
+    Exit status: 0 clean, 1 violations or only INCOMPLETE traces, 2 unusable input or nothing to audit.
     """
     loaded = load_config(config, profile=profile)
     inputs = Inputs(paths, signal)
@@ -56,8 +56,15 @@ def command(
         raise UserError(NOTHING_TO_AUDIT)
     if inputs.damaged:
         raise typer.Exit(2)
-    if any(report.violated or (require_complete and report.trace.gap) for report in reports):
+    if not _passes(reports, require_complete):
         raise typer.Exit(1)
+
+
+def _passes(reports: list[Report], require_complete: bool) -> bool:
+    """Any export of live traffic cuts some traces short. But a gap hides faults, so it earns no pass."""
+    complete = [not report.trace.gap for report in reports]
+    enough = all(complete) if require_complete else any(complete)
+    return enough and not any(report.violated for report in reports)
 
 
 def audit_inputs(inputs: Inputs, config: Config, one_conversation: bool = False) -> list[Report]:

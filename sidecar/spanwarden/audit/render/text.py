@@ -1,4 +1,4 @@
-"""The report for people: a tree for each trace that needs a look. No line is cut or wrapped."""
+"""The report for people: the traces as trees. No line is cut or wrapped."""
 
 from collections.abc import Iterator
 from typing import Final
@@ -6,24 +6,27 @@ from typing import Final
 from spanwarden.audit import traits
 from spanwarden.audit.facts import Fact, hex_id
 from spanwarden.audit.findings import Finding, printable
-from spanwarden.audit.profiles import CONFORMANT, REASONS, VIOLATION
+from spanwarden.audit.profiles import CONFORMANT, INCOMPLETE, REASONS, VIOLATION
 from spanwarden.audit.render.summary import count_verdicts, overall_verdict
 from spanwarden.audit.report import Report
 from spanwarden.audit.trace import Trace
 
 # Deeper spans give their depth as a number, which keeps the output linear in the size of the trace.
 _MAX_INDENT: Final = 24
+# Among more traces than this, the trees of the conformant ones would bury the others.
+_FEW_TRACES: Final = 5
 
 
 def render_text(reports: list[Report], profile: str, everything: bool) -> Iterator[str]:
-    """With `everything`, conformant traces get their trees too, and advice is shown in place."""
+    """With `everything`, each trace gets its tree however many there are, and advice is shown in place."""
+    every_tree = everything or len(reports) <= _FEW_TRACES
     for report in reports:
-        if everything or report.verdict != CONFORMANT:
+        if every_tree or report.verdict != CONFORMANT:
             yield "\n".join([headline(report), *tree(report, everything), "", ""])
         else:
             yield headline(report) + "\n"
     if reports:
-        spaced = everything or reports[-1].verdict != CONFORMANT
+        spaced = every_tree or reports[-1].verdict != CONFORMANT
         yield ("" if spaced else "\n") + "\n".join(_summary(reports, profile, everything)) + "\n"
 
 
@@ -104,6 +107,8 @@ def _summary(reports: list[Report], profile: str, everything: bool) -> list[str]
     if traces:
         hint = "" if everything else "--all shows every tree, with its advice. "
         lines += [f"{hint}`spanwarden rules RULE` explains a rule.", ""]
+    if any([report.verdict == INCOMPLETE for report in reports]):  # noqa: C419
+        lines += [f"An {INCOMPLETE} trace lacks spans, so not every rule could be checked on it.", ""]
     counts = ", ".join([f"{count:,} {verdict}" for verdict, count in count_verdicts(reports).items()])
     verdict = f"Verdict: {overall_verdict(reports)}"
     return [*lines, f"Audited {_traces(len(reports))} under the {profile} profile: {counts}", verdict]
