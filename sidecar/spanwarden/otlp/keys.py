@@ -14,7 +14,9 @@ HAS_MAP: Final = 2
 """Set on a node that has a map among its values."""
 
 # Real traffic has a few hundred keys. The rest is room, so that two busy ones seldom share a slot.
-_SLOTS: Final = 1 << 13
+_KEY_SLOTS: Final = 1 << 13
+# Ids pass through the table of texts too. In a small one, what they push out is still in the CPU's cache.
+_TEXT_SLOTS: Final = 1 << 11
 # Past this many distinct keys the table starts afresh, so that made-up keys cannot fill the memory.
 _MAX_KEYS: Final = 1 << 15
 # Longer strings are no keys or names that repeat, and would make the table's size unbounded.
@@ -42,11 +44,11 @@ class KeyTable:
     def __init__(self, describe: Callable[[str], Key]) -> None:
         self._describe = describe
         self._known: dict[bytes, Key] = {}
-        self._slots = vec[Key]([describe("")] * _SLOTS)
+        self._slots = vec[Key]([describe("")] * _KEY_SLOTS)
 
     def get(self, data: bytes, start: i64, end: i64) -> Key:
         """Raises UnicodeDecodeError if the bytes are not UTF-8."""
-        slot = _slot(data, start, end)
+        slot = _hash(data, start, end) & _KEY_SLOTS - 1
         key = self._slots[slot]
         if not _equal(key.raw, data, start, end):
             key = self._look_up(data[start:end])
@@ -73,12 +75,12 @@ class TextTable:
     """Shares the strings that repeat from span to span. One that does not is soon overwritten."""
 
     def __init__(self) -> None:
-        self._raw = vec[bytes]([b""] * _SLOTS)
-        self._texts = vec[str]([""] * _SLOTS)
+        self._raw = vec[bytes]([b""] * _TEXT_SLOTS)
+        self._texts = vec[str]([""] * _TEXT_SLOTS)
 
     def get(self, data: bytes, start: i64, end: i64) -> str:
         """Raises UnicodeDecodeError if the bytes are not UTF-8."""
-        slot = _slot(data, start, end)
+        slot = _hash(data, start, end) & _TEXT_SLOTS - 1
         if _equal(self._raw[slot], data, start, end):
             return self._texts[slot]
         raw = data[start:end]
@@ -89,7 +91,7 @@ class TextTable:
         return text
 
 
-def _slot(data: bytes, start: i64, end: i64) -> i64:
+def _hash(data: bytes, start: i64, end: i64) -> i64:
     size = end - start
     mixed = size
     if size >= 8:
@@ -100,7 +102,7 @@ def _slot(data: bytes, start: i64, end: i64) -> i64:
             mixed = mixed * 131 + data[start]
             start += 1
     folded = (mixed ^ mixed >> 29) & 0x7FFFFFFF
-    return folded * 0x9E3779B1 >> 19 & _SLOTS - 1
+    return folded * 0x9E3779B1 >> 19
 
 
 def _equal(raw: bytes, data: bytes, start: i64, end: i64) -> bool:
