@@ -112,7 +112,7 @@ class History:
     ) -> T:
         """Runs a query of `tables` or `totals`, which sees every trace so far. Raises Unavailable."""
         if not self._enabled:
-            raise Unavailable("no history is kept while the console is off")
+            raise Unavailable("no history is kept while the console or the audit is off")
         await self.flush()
         return await self._file.run(lambda connection: query(connection, *values, **named))
 
