@@ -1,0 +1,59 @@
+"""The config files, Python programs and data that the pages show."""
+
+import json
+import re
+import tomllib
+
+from spanwarden.config import load_config
+from tests.docs.pages import PAGES, pages
+from tests.docs.scenes import furnish
+from tests.support.tools import ROOT
+
+# The names that examples leave to the reader's own code.
+READER_S_CODE = """
+from opentelemetry.sdk.logs import LoggerProvider
+from opentelemetry.sdk.trace import TracerProvider
+
+my_tracer_provider, my_logger_provider = TracerProvider(), LoggerProvider()
+
+def run_my_agent():
+    run = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "a", "gen_ai.conversation.id": "c"}
+    my_tracer_provider.get_tracer("app").start_span("invoke_agent a", attributes=run).end()
+"""
+PYTEST = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -p spanwarden.pytest_plugin"
+
+
+@pages(lambda page: page.configs())
+def test_the_config_examples_load(page, workspace, monkeypatch):
+    furnish(workspace, page)
+    for example in page.configs():
+        for name in re.findall(r"\$\{env:(\w+)", example):
+            monkeypatch.setenv(name, "value")
+        assert load_config(workspace.write("example.yaml", example)).model_fields_set
+
+
+@pages(lambda page: page.examples("python"))
+def test_the_python_examples_run(page, workspace):
+    furnish(workspace, page)
+    for example in page.examples("python"):
+        workspace.write("example.py", READER_S_CODE + workspace.localise(example))
+        status, output = workspace.run(f"{PYTEST if 'def test_' in example else 'python'} example.py")
+        assert status == 0, output
+
+
+def test_an_app_that_is_connected_as_described_reaches_the_sidecar(workspace):
+    page = PAGES[ROOT / "docs" / "connecting.md"]
+    workspace.run("spanwarden serve")
+    for command, _ in page.commands():
+        if command.startswith("export "):
+            workspace.run(command)
+    span = "trace.get_tracer('app').start_span('work').end()"
+    workspace.write("app.py", page.examples("python")[0] + span)
+    assert workspace.run("python app.py") == (0, "")
+    assert workspace.metric("spanwarden_app_records_total") == 1
+
+
+@pages(lambda page: page.examples("json") or page.examples("toml"))
+def test_the_json_and_toml_examples_parse(page):
+    assert all(map(json.loads, page.examples("json")))
+    assert all(map(tomllib.loads, page.examples("toml")))
