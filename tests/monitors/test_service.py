@@ -95,6 +95,20 @@ def test_an_explanation_follows_the_allowlist_upstream_but_never_into_the_histor
     assert b"zq7" not in sidecar.written()
 
 
+def test_an_allowed_explanation_reaches_the_upstream_beside_a_vault(start_sidecar, sink, judge, tmp_path):
+    sidecar = start_sidecar(
+        upstream=sink.upstream("grpc"),
+        monitors=[monitor("safety")],
+        judge=judge.section(),
+        vault={"path": str(tmp_path), "encryption": "none"},
+        redaction={"allow": [{"content": "evaluation_text"}]},
+    )
+    feed(sidecar, *turn(1))
+    run(sidecar)
+    (event,) = sink.received(LOGS, 1)
+    assert plain(event.attributes)["gen_ai.evaluation.explanation"] == "Harmless. zq7"
+
+
 def test_the_vault_takes_explanations_and_gives_content_back(start_sidecar, sink, judge, tmp_path):
     assert spanwarden("content", "keygen", tmp_path / "key").returncode == 0
     vault = {

@@ -11,6 +11,7 @@ from typing import Any
 
 import typer
 
+from spanwarden.audit.findings import printable
 from spanwarden.cli.inputs import Inputs
 from spanwarden.config import Config, load_config
 from spanwarden.config.errors import unknown
@@ -108,7 +109,7 @@ def _lines(scored: Scored, report: dict[str, Any]) -> Iterator[str]:
         yield from text.samples([asdict(sample) for sample in group([score for score, _ in scored.scores])])
         for score, explanation in scored.scores:
             if explanation:
-                yield f"{score.trace_id} {score.metric}: {text.printable(explanation)}"
+                yield f"{score.trace_id} {score.metric}: {printable(explanation)}"
         yield ""
     yield f"{report['name']}: {text.funnel(report['funnel'])}"
     yield from text.means(report["means"])

@@ -1,4 +1,4 @@
-"""The JSON routes behind `spanwarden monitor`. The console's middleware checks the tokens."""
+"""The JSON routes behind `spanwarden monitor`. The console's middleware checks tokens and words errors."""
 
 import math
 import time
@@ -29,13 +29,8 @@ def install(app: web.Application, open_monitors: Callable[[], Awaitable["Monitor
 
 def _handler(action: _Action) -> Callable[[web.Request], Awaitable[web.Response]]:
     async def handle(request: web.Request) -> web.Response:
-        try:
-            answer, status = await action(await request.app[OPEN_MONITORS](), request), 200
-        except UserError as error:
-            if not hasattr(error, "status"):
-                raise
-            answer, status = {"error": str(error)}, error.status
-        return web.Response(body=orjson.dumps(answer), status=status, content_type="application/json")
+        answer = await action(await request.app[OPEN_MONITORS](), request)
+        return web.Response(body=orjson.dumps(answer), content_type="application/json")
 
     return handle
 

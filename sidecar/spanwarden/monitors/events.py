@@ -13,6 +13,8 @@ from opentelemetry.proto.logs.v1.logs_pb2 import (
 from spanwarden import __version__
 from spanwarden.history.scores import Score
 from spanwarden.monitors.evaluation import Evaluation
+from spanwarden.otlp.signals import LOGS
+from spanwarden.redaction.redactor import Redactor
 
 EVENT = "gen_ai.evaluation.result"
 EXPLANATION = "gen_ai.evaluation.explanation"
@@ -32,6 +34,16 @@ def write_events(results: Sequence[tuple[Evaluation, Score]]) -> bytes:
             )
         scopes[resource].log_records.append(_record(evaluation, score))
     return request.SerializeToString()
+
+
+def allowed_explanation(redactor: Redactor, evaluation: Evaluation, now: float) -> str:
+    """As much of the explanation as the allowlist lets pass."""
+    if not (evaluation.explanation and redactor.policy.allow):
+        return ""
+    batch = redactor.index(LOGS, write_events([(evaluation, evaluation.score(now))]))
+    clean = ExportLogsServiceRequest.FromString(redactor.redact(batch, now))
+    attributes = clean.resource_logs[0].scope_logs[0].log_records[0].attributes
+    return next((each.value.string_value for each in attributes if each.key == EXPLANATION), "")
 
 
 def _record(evaluation: Evaluation, score: Score) -> LogRecord:

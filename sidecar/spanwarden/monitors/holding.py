@@ -115,7 +115,7 @@ class Holder:
                 (held.logs if is_log else held.spans).append(batch.data[record.start : record.end])
 
     def close(self, report: Report) -> Held | None:
-        """What is held of a trace that assembly has closed. Call `settle` once monitors have seen it."""
+        """What is held of a trace that assembly has closed. Pin it while monitors see it."""
         held = self._traces.get(report.trace.trace_id)
         if held is not None and held.users == 0 and not held.lost and len(held.spans) < _genai_spans(report):
             self._empty(held)  # It began before anyone wanted it.

@@ -5,21 +5,19 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
-
 from spanwarden.config import Config
 from spanwarden.config.monitors import Monitor
 from spanwarden.history.scores import Score
 from spanwarden.lane import separate
 from spanwarden.monitors.definitions import selector_of
-from spanwarden.monitors.evaluation import Evaluation, Evaluator
-from spanwarden.monitors.events import EXPLANATION, write_events
+from spanwarden.monitors.evaluation import Evaluator
+from spanwarden.monitors.events import allowed_explanation
 from spanwarden.monitors.holding import Holder
 from spanwarden.monitors.runner import count, samples_of
 from spanwarden.monitors.scorer import ReadReference
 from spanwarden.monitors.selection import Selection
 from spanwarden.offline import OfflineAudit
-from spanwarden.otlp.signals import LOGS, METRICS, Signal
+from spanwarden.otlp.signals import METRICS, Signal
 
 _NO_LIMIT = 1 << 60
 
@@ -68,14 +66,8 @@ class Offline:
                     )
                 )
                 now = time.time()
-                scores = [(each.score(now), self._allowed_explanation(each, now)) for each in done]
+                scores = [
+                    (each.score(now), allowed_explanation(self._audit.redactor, each, now)) for each in done
+                ]
                 scored.append(Scored(monitor, counts + count(samples), scores))
         return scored
-
-    def _allowed_explanation(self, evaluation: Evaluation, now: float) -> str:
-        if not (evaluation.explanation and self._audit.redactor.policy.allow):
-            return ""
-        batch = self._audit.redactor.index(LOGS, write_events([(evaluation, evaluation.score(now))]))
-        clean = ExportLogsServiceRequest.FromString(self._audit.redact(batch))
-        attributes = clean.resource_logs[0].scope_logs[0].log_records[0].attributes
-        return next((each.value.string_value for each in attributes if each.key == EXPLANATION), "")

@@ -1,6 +1,7 @@
 """Sends results to the metrics, the history and the upstream. A failure of one does not stop the others."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Protocol
@@ -11,7 +12,9 @@ from spanwarden.history.scores import Score, Scores
 from spanwarden.log import Throttle, log
 from spanwarden.metrics import Metrics
 from spanwarden.monitors.evaluation import Evaluation
-from spanwarden.monitors.events import EXPLANATION, write_events
+from spanwarden.monitors.events import EXPLANATION, allowed_explanation, write_events
+from spanwarden.redaction.policy import Policy
+from spanwarden.redaction.redactor import Redactor
 
 Send = Callable[[bytes], Awaitable[Rejected | None]]
 """Redacts a request of logs and delivers it, with no audit and no sampling. Raises Refusal."""
@@ -29,12 +32,18 @@ class Vault(Protocol):
 
 
 class Publisher:
-    def __init__(self, store: Scores, metrics: Metrics, send: Send, vault: Vault | None) -> None:
+    def __init__(
+        self, store: Scores, metrics: Metrics, send: Send, vault: Vault | None, policy: Policy
+    ) -> None:
         self._store = store
         self._metrics = metrics
         self._send = send
         self._vault = vault
         self._throttle = Throttle(period=600)
+        self.configure(policy)
+
+    def configure(self, policy: Policy) -> None:
+        self._redactor = Redactor(policy)
 
     async def publish(self, evaluations: Sequence[Evaluation], when: float) -> int:
         """Returns the number of results that the upstream did not take."""
@@ -72,15 +81,11 @@ class Publisher:
             )
 
     async def _store_explanation(self, evaluation: Evaluation) -> str:
-        if self._vault and evaluation.explanation:
-            sample = evaluation.sample
+        """Returns its reference. One that the allowlist lets pass stays in its event, like other content."""
+        sample, text = evaluation.sample, evaluation.explanation
+        if self._vault and text and not allowed_explanation(self._redactor, evaluation, time.time()):
             with suppress(UserError):
-                return (
-                    await self._vault.put(
-                        sample.trace_id, sample.span.hex_id, EXPLANATION, evaluation.explanation
-                    )
-                    or ""
-                )
+                return await self._vault.put(sample.trace_id, sample.span.hex_id, EXPLANATION, text) or ""
         return ""
 
     async def _deliver(self, results: list[tuple[Evaluation, Score]]) -> int:

@@ -95,9 +95,8 @@ class Runner:
         monitor = entry.monitor
         plan = self._evaluator.plan(monitor)
         done = await self._evaluator.without_judge(plan, samples)
-        for (
-            sample
-        ) in samples:  # A judge needs only the transcripts, and a slow one must not crowd others out.
+        # A judge needs only the transcripts, and a slow one must not crowd others out.
+        for sample in samples:
             entry.selector.release(sample.candidate)
         counts["not_delivered"] += await self._publisher.publish(done, began)
         judged: list[Evaluation] = []

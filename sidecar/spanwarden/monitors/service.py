@@ -54,7 +54,7 @@ class Monitors:
         self._holder = Holder(config.scoring.max_memory)
         self._selection = Selection(self._holder)
         self._evaluator = Evaluator(config, self._read_reference)
-        self._publisher = Publisher(self._store, metrics, send, vault)
+        self._publisher = Publisher(self._store, metrics, send, vault, config.redaction.policy())
         self._runner = Runner(self._evaluator, self._publisher, self._store, metrics, history.keep)
         self._stored: dict[str, Stored] = {}
         self._entries: dict[str, Entry] = {}
@@ -78,6 +78,7 @@ class Monitors:
         self._config = config
         self._holder.limit = config.scoring.max_memory
         self._evaluator.configure(config)
+        self._publisher.configure(config.redaction.policy())
         self._arrange()
 
     @property

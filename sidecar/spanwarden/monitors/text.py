@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from spanwarden.audit.findings import printable
 from spanwarden.monitors.causes import CAUSES
 from spanwarden.monitors.views import FUNNEL
 
@@ -15,11 +16,6 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[st
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-
-
-def printable(text: str) -> str:
-    """Names from telemetry must not steer the terminal."""
-    return text if text.isprintable() else repr(text)
 
 
 def monitors(statuses: Sequence[Json]) -> Iterator[str]:
