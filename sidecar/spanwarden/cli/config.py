@@ -15,7 +15,10 @@ command = typer.Typer(
 
 @command.command()
 def check(file: Annotated[Path, typer.Argument(metavar="FILE", help="A YAML config file.")]) -> None:
-    """Check a file as `serve` would, with the SPANWARDEN_* variables and the files that it names."""
+    """Check a config file as `serve` would.
+
+    That takes in the SPANWARDEN_* variables, and the files that it names.
+    """
     from spanwarden.config.load import load_config
     from spanwarden.server.settings import Settings
 
@@ -39,7 +42,7 @@ def collector(
         Path | None, typer.Option("--config", metavar="FILE", help="A YAML config file.")
     ] = None,
 ) -> None:
-    """Print a processor for the stock Collector that applies the same redaction policy."""
+    """Print the same policy as a stock Collector's processor."""
     from spanwarden.collector.processor import collector_config
     from spanwarden.config import load_config
 

@@ -55,7 +55,7 @@ def get(
     config: ConfigOption = None,
     data_dir: DataDirOption = None,
 ) -> None:
-    """Print the content behind a reference, or all of a trace's as JSON lines. Each access is logged."""
+    """Print the content behind a reference, or a trace's. A trace's is JSON lines. Access is logged."""
     wanted = reference or trace
     if not wanted or (reference and trace):
         raise UserError("give either a reference or --trace ID")
@@ -108,7 +108,7 @@ def erase(
     config: ConfigOption = None,
     data_dir: DataDirOption = None,
 ) -> None:
-    """Erase for good the content of a trace, or of every trace that carried an id. Options may repeat."""
+    """Erase content for good. Name a trace, or an id that traces carried. Options may repeat."""
     if not (trace or conversation or user):
         raise UserError("say what to erase, with --trace, --conversation or --user")
     vault = _Opened(config, data_dir)
@@ -150,7 +150,7 @@ def keygen(
         bool, typer.Option("--rotate", help="Add a key to the file; the old ones stay.")
     ] = False,
 ) -> None:
-    """Make a key file that only its owner can read, or add a new key to one."""
+    """Make a key file, or add a new key to one. Only its owner can read it."""
     if rotate:
         keys.add_key(file)
         print(f"added a key to {file}; it encrypts from now on, and the older ones still decrypt")
@@ -161,7 +161,7 @@ def keygen(
 
 @command.command()
 def rekey(config: ConfigOption = None, data_dir: DataDirOption = None) -> None:
-    """Encrypt everything in the store with the newest key, so that older keys can be dropped."""
+    """Encrypt the whole store with the newest key. Older keys can then be dropped."""
     vault = _Opened(config, data_dir)
     if not vault.section.encrypted:
         raise UserError("the vault is not encrypted, so there is nothing to encrypt again")

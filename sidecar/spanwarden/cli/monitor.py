@@ -56,7 +56,7 @@ def status(
     data_dir: DataDir = None,
     output: Output = "text",
 ) -> None:
-    """Show the funnel and the scores, and say why results are missing."""
+    """Show the funnel, the scores, and why results are missing."""
     found = Remote(config, data_dir).ask("GET", _path(name) if name else "/api/monitors")
     lines = [line for each in ([found] if name else found) for line in ("", *text.status(each))]
     _show(output, found, lines[1:] or text.monitors([]))
@@ -219,7 +219,7 @@ def scores(
     data_dir: DataDir = None,
     output: Output = "text",
 ) -> None:
-    """Show scores and errors by trace, monitor, agent or conversation."""
+    """Show scores and errors. Narrow them by trace, monitor, agent or conversation."""
     query = {"trace_id": trace and trace.lower(), "monitor": monitor, "agent": agent, "limit": limit}
     query |= {"conversation_id": conversation, "errors_only": str(errors).lower()}
     found = Remote(config, data_dir).ask("GET", "/api/scores", query)

@@ -67,7 +67,7 @@ def show(
     config: ConfigOption = None,
     data_dir: DataDirOption = None,
 ) -> None:
-    """Show a trace's tree with its violations, or print its redacted spans."""
+    """Show a trace's tree and violations, or its redacted spans."""
     with _quarantine(load_config(config, data_dir=data_dir)) as quarantine:
         (entry,) = _named(quarantine.entries(), [trace_id])
         parts = quarantine.parts(entry.trace_id)
