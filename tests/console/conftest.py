@@ -1,5 +1,6 @@
 import pytest
 
+from tests.monitors.conftest import judge  # noqa: F401
 from tests.support.browser import chromium
 
 

@@ -1,9 +1,14 @@
 """The monitors' pages, in headless Chromium."""
 
+import shlex
+
 import pytest
 
 from tests.console.support import MARKUP, admin_token, fetch, fill, greeting, refund
 from tests.history.support import hex_id
+from tests.monitors.support import api, turn
+from tests.support.builders import traces
+from tests.support.tools import spanwarden
 
 FROM_FILE = {"name": "tools", "sample_percent": 100, "metrics": ["tool_success"], "filter": {"agent": "ref*"}}
 
@@ -81,3 +86,18 @@ def test_a_reader_sees_monitors_but_cannot_pause_one(sidecar):
     assert fetch(sidecar, "/monitors/tools/pause", form={}).code == 401
     assert fetch(sidecar, "/monitors/absent").code == 404
     assert sidecar.metric("spanwarden_monitor_active", monitor="tools") == 1
+
+
+def test_the_evaluation_tab_gives_the_command_that_reads_an_explanation(start_sidecar, judge, page, tmp_path):
+    vault = {
+        "path": str(tmp_path / "my vault"),
+        "encryption": "none",
+        "store": [{"content": "evaluation_text"}],
+    }
+    monitor = {"name": "safe", "sample_percent": 100, "metrics": ["safety"]}
+    sidecar = fill(start_sidecar(monitors=[monitor], judge=judge.section(), vault=vault), traces(*turn(1)))
+    api(sidecar, "POST", "/monitors/safe/run")
+    page.goto(f"{sidecar.console}/traces/{hex_id(1)}?tab=evaluation")
+    _, *arguments = shlex.split(page.inner_text(".scores code"))
+    assert "Harmless" not in page.content()
+    assert "Harmless" in spanwarden(*arguments, "--config", sidecar.config_file).stdout

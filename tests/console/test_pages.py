@@ -144,3 +144,20 @@ def test_no_page_holds_content_of_the_captures(start_sidecar):
             pending += re.findall(r'href="(/traces/\w+|/conversation\?id=[^"&#]+)', reply.body)
     assert len(pages) > 30
     assert "redaction: {allow: [{content: [input_messages]}]}" in pages["/redaction"].body
+
+
+def test_advice_is_told_apart_from_violations(sidecar):
+    headings = [
+        re.findall(r">(Violations|Advice)<", fetch(sidecar, f"/traces/{hex_id(n)}").body) for n in (2, 3)
+    ]
+    assert headings == [["Violations", "Advice"], ["Advice"]]
+
+
+def test_the_overview_shows_what_waits_in_the_hold_the_quarantine_and_the_vault(start_sidecar, tmp_path):
+    vault = {"path": str(tmp_path), "encryption": "none", "store": [{"content": "all"}]}
+    sidecar = fill(start_sidecar(audit={"on_violation": "quarantine"}, vault=vault), refund())
+    sidecar.send(traces(chat(0xAB, {"gen_ai.system_instructions": "Be brief."})))
+    sidecar.wait_for_metric("spanwarden_quarantine_spans", 5)
+    page = fetch(sidecar, "/").body
+    for line in ("1 span waiting for repair or a verdict", "5 spans; see", "1 reference set"):
+        assert line in page

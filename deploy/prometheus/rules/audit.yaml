@@ -33,7 +33,7 @@ groups:
             {{ humanizePercentage $value }} of the runs of {{ $labels.agent }} in {{ $labels.service }} fail.
           runbook: docs/runbook.md#spanwardenfailedruns
           console: >-
-            {{ or $labels.console "http://localhost:9465" }}/traces?outcome=failed&service={{ urlquery $labels.service }}
+            {{ or $labels.console "http://localhost:9465" }}/traces?outcome=failed&service={{ urlquery $labels.service }}&agent={{ urlquery $labels.agent }}
 
       - alert: SpanwardenIncompleteTraces
         expr: >
