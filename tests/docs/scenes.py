@@ -9,7 +9,7 @@ from spanwarden.otlp.to_json import to_json
 from tests.audit.support import AGENT, CONVERSATION, agent, chat, tool
 from tests.support import builders
 from tests.support.collector import collector_binary
-from tests.support.tools import wait_for
+from tests.support.tools import require, wait_for
 
 TRACE_ID = "4bf92f3577b34da6a3ce929d0e0e4736"
 _QUARANTINED = {TRACE_ID: "support", "a3ce929d" * 4: "support", "b" * 32: "billing"}
@@ -69,10 +69,6 @@ def _stored_content(workspace, page):
     workspace.placeholders["REF"] = re.search(r'"([^"]+\.enc/\d+)"', written.read_text())[1]
 
 
-def _collector(workspace, page):
-    collector_binary()
-
-
 def _earlier_record(workspace, page):
     (name,) = {name for code in page.code() for name in re.findall(r"--compare (\S+)", code)}
     command = "spanwarden canary --endpoint http://127.0.0.1:4317 --file data --settle 100ms --record"
@@ -102,6 +98,7 @@ SCENES = {
     r"spanwarden quarantine": _quarantined_traces,
     r"spanwarden content (?!keygen)": _stored_content,
     r"spanwarden canary .*--compare": _earlier_record,
-    r"otelcol-contrib": _collector,
+    r"^curl ": lambda workspace, page: require("curl"),
+    r"otelcol-contrib": lambda workspace, page: collector_binary(),
     re.escape(CONTAINER): _ci_runner,
 }

@@ -10,6 +10,7 @@ import typer
 
 from spanwarden.cli.main import COMMANDS
 from spanwarden.config import Config
+from spanwarden.config.load import CONFIG_VARIABLE, variables
 from tests.docs.pages import PAGES, pages
 from tests.support.tools import ROOT
 
@@ -76,6 +77,12 @@ def test_settings_are_in_the_reference(page):
     files = {name for name in names if name.endswith((".db", ".json", ".key", ".md", ".py"))}
     reference = set(re.findall(r"^\| `(\S+)` \|", CONFIGURATION.path.read_text(), re.MULTILINE))
     assert names - files <= {key.replace("[]", "") for key in reference}
+
+
+@pages()
+def test_variables_set_something(page):
+    set_by_kubernetes = "SPANWARDEN_PORT"
+    assert found(page, r"\bSPANWARDEN_[A-Z_]+") <= {*variables(), CONFIG_VARIABLE, set_by_kubernetes}
 
 
 @pages()
