@@ -12,11 +12,14 @@ from mypy_extensions import i64
 
 from spanwarden.otlp import schema, values
 from spanwarden.otlp.errors import MalformedError
-from spanwarden.otlp.json_text import documents
+from spanwarden.otlp.json_outline import Outline, outline
+from spanwarden.otlp.json_text import document
 from spanwarden.otlp.schema import SCHEMAS, Field, Message
 from spanwarden.otlp.signals import Signal
 from spanwarden.otlp.wire import FIXED32, FIXED64, LENGTH, varint_size, write_varint
 
+# Up to this size, even the worst body takes under 200 MiB once it is parsed.
+_PARSED_WHOLE: Final = 4 << 20
 _KEY_TAG: Final = 0x0A
 _VALUE_TAG: Final = 0x12
 _URL_SAFE: Final = str.maketrans("-_", "+/")
@@ -79,17 +82,13 @@ class _Misfit(Exception):
 
 
 def from_json(signal: Signal, body: bytes) -> bytes:
-    found = documents(body)
-    request = encode_request(signal, next(found, {}))
-    for _ in found:
-        raise MalformedError("the body holds more than one JSON document")
-    return request
+    return encode_request(signal, outline(body) if len(body) > _PARSED_WHOLE else document(body))
 
 
-def encode_request(signal: Signal, document: object) -> bytes:
+def encode_request(signal: Signal, parsed: object) -> bytes:
     """The same for JSON that is already parsed."""
     try:
-        return _message(_SHAPES[signal], document, 0)
+        return _message(_SHAPES[signal], parsed, 0)
     except _Misfit as misfit:
         place = misfit.path.removeprefix(".") or "the document"
         problem = f"not an OTLP {signal.name} request in JSON: {place} must be {misfit.expected}"
@@ -98,6 +97,9 @@ def encode_request(signal: Signal, document: object) -> bytes:
 
 def _message(shape: _Shape, members: object, depth: i64) -> bytes:
     if not isinstance(members, dict):
+        if isinstance(members, Outline) and members.is_object:
+            # Messages joined end to end are one message.
+            return b"".join([_message(shape, piece, depth) for piece in members.pieces()])
         raise _Misfit("an object")
     if shape.nests:
         depth += 1
@@ -109,7 +111,7 @@ def _message(shape: _Shape, members: object, depth: i64) -> bytes:
             continue
         try:
             if member.field.repeated:
-                _write_list(out, member, value, depth)
+                _write_list(out, member, value, depth, 0)
             else:
                 _write_field(out, member, value, depth)
         except _Misfit as misfit:
@@ -118,12 +120,16 @@ def _message(shape: _Shape, members: object, depth: i64) -> bytes:
     return out.getvalue()
 
 
-def _write_list(out: BytesWriter, member: _Member, items: object, depth: i64) -> None:
+def _write_list(out: BytesWriter, member: _Member, items: object, depth: i64, position: i64) -> i64:
+    """`position` is the index of the first item. Returns the index that follows the last."""
     if not isinstance(items, list):
-        raise _Misfit("a list")
+        if not isinstance(items, Outline) or items.is_object:
+            raise _Misfit("a list")
+        for piece in items.pieces():
+            position = _write_list(out, member, piece, depth, position)
+        return position
     shape = member.shape
     packed = BytesWriter() if member.field.wire_type != LENGTH else None
-    position: i64 = 0
     try:
         for item in items:
             if packed is not None:
@@ -136,6 +142,7 @@ def _write_list(out: BytesWriter, member: _Member, items: object, depth: i64) ->
         raise
     if packed is not None and items:
         _write_delimited(out, member.tag, packed.getvalue())
+    return position
 
 
 def _write_text_pair(out: BytesWriter, tag: i64, pair: object) -> bool:

@@ -20,12 +20,21 @@ class CutError(MalformedError):
 def documents(body: bytes) -> Iterator[object]:
     """The JSON values that follow one another in `body`."""
     try:
-        document = orjson.loads(body)
+        value = orjson.loads(body)
     except orjson.JSONDecodeError:
         # Senders do write what orjson refuses: half a surrogate pair, invalid UTF-8, a bare NaN.
         yield from _lenient_documents(body.decode("utf-8", "replace"))
     else:
-        yield document
+        yield value
+
+
+def document(body: bytes) -> object:
+    """The one value in `body`. Nothing at all counts as an empty object."""
+    found = documents(body)
+    first = next(found, {})
+    for _ in found:
+        raise MalformedError("the body holds more than one JSON document")
+    return first
 
 
 def _lenient_documents(text: str) -> Iterator[object]:
@@ -33,14 +42,14 @@ def _lenient_documents(text: str) -> Iterator[object]:
     at = 0
     while start := _NOT_SPACE.search(text, at):
         try:
-            document, at = decoder.raw_decode(text, start.start())
+            value, at = decoder.raw_decode(text, start.start())
         except json.JSONDecodeError as error:
             raise _explain(error) from None
         except RecursionError:
             raise LimitError("nesting", "the JSON is nested too deeply") from None
         except ValueError:
             raise MalformedError("the JSON has a number with thousands of digits") from None
-        yield document
+        yield value
 
 
 def _explain(error: json.JSONDecodeError) -> MalformedError:
