@@ -140,3 +140,25 @@ def test_a_bad_limit_is_refused(tmp_path, limit, complaint):
     (tmp_path / "c.yaml").write_text(f"redaction:\n  allow:\n    - content: all\n      {limit}\n")
     with pytest.raises(ConfigError, match=complaint):
         load_config(tmp_path / "c.yaml")
+
+
+def test_json_in_json_many_levels_deep_is_cut_and_stays_json():
+    text = "word " * 40_000
+    for _ in range(8):
+        text = json.dumps({"inner": text})
+    cut = limit_text(text, [], 5000)
+    assert 4000 < len(cut) <= 5000
+    for _ in range(8):
+        cut = json.loads(cut)["inner"]
+    assert cut.startswith("word word")
+
+
+def test_a_value_that_was_clean_under_one_key_is_masked_under_another():
+    pattern = [r'"pin": \d+']
+    assert limit_text('{"age": 42}', pattern, None) == '{"age": 42}'
+    assert limit_text('{"pin": 42}', pattern, None) == '{"pin": "[masked]"}'
+
+
+def test_patterns_too_large_to_compile_together_all_apply():
+    patterns = [rf"{n}-\pL{{100}}" for n in range(6)]
+    assert limit_text("5-" + "é" * 100, patterns, None) == "[masked]"

@@ -11,7 +11,8 @@ from spanwarden.config.errors import InvalidAt, nearest, unknown
 from spanwarden.config.values import Many, Section, Text, one_of, setting
 from spanwarden.conventions.catalogue import CONTENT, RECORD_CONTENT, UNLISTED, describe
 from spanwarden.conventions.classes import ALL, CLASSES
-from spanwarden.redaction.limits import MASKED, MIN_LENGTH, compile_mask
+from spanwarden.redaction.limits import MASKED, MIN_LENGTH
+from spanwarden.redaction.masks import compile_mask
 from spanwarden.redaction.policy import KEY_PREFIX, Allow, Policy
 
 _CONDITIONS = ("service", "environment", "agent", "tool", "record")

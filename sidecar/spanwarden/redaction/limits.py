@@ -1,11 +1,13 @@
 """Masks and shortens content that the allowlist lets through. JSON stays JSON."""
 
 import re
+from bisect import bisect
 from collections.abc import Sequence
-from functools import cache
-from typing import Any, Final
+from typing import Final
 
 import orjson
+
+from spanwarden.redaction.masks import Masks, masks_of
 
 MASKED: Final = "[masked]"
 CUT: Final = "…"
@@ -20,22 +22,9 @@ _scalar: Final = re.compile(rf"(?:({_STRING})(\s*+:\s*+))?({_STRING}|-?\d[\d.eE+
 _MAX_ROUNDS: Final = 8
 
 
-@cache
-def compile_mask(pattern: str) -> Any:
-    """Raises ValueError, with the reason, unless the pattern is one for RE2."""
-    import re2  # type: ignore[import-untyped]
-
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return re2.compile(pattern.encode(), options)
-    except re2.error as error:
-        raise ValueError(error.args[0].decode("utf-8", "replace")) from None
-
-
 def limit_text(text: str, patterns: Sequence[str], max_length: int | None) -> str | None:
     """None if the text cannot be brought within the limits, and so has to go."""
-    masks = [compile_mask(pattern) for pattern in patterns]
+    masks = masks_of(tuple(patterns)) if patterns else None
     try:
         for _ in range(_MAX_ROUNDS):
             limited = _mask(text, masks) if masks else text
@@ -81,14 +70,24 @@ def _parse(text: str) -> object:
     return None
 
 
-def _mask(text: str, masks: list[Any]) -> str:
+def _mask(text: str, masks: Masks) -> str:
     if _parse(text) is None:
         return _mask_plain(text, masks)
     return _scalar.sub(lambda found: _mask_member(found, masks), text)
 
 
-def _mask_member(found: re.Match[str], masks: list[Any]) -> str:
+def _mask_member(found: re.Match[str], masks: Masks) -> str:
     """`found` is a string or number of a JSON text, with its key if it has one."""
+    member = found[0]
+    if member in masks.clean:
+        return member
+    masked = _mask_key_and_value(found, masks)
+    if masked == member:
+        masks.note_clean(member)
+    return masked
+
+
+def _mask_key_and_value(found: re.Match[str], masks: Masks) -> str:
     value = _mask_scalar(found[3], masks)
     if not found[1]:
         return value
@@ -96,28 +95,28 @@ def _mask_member(found: re.Match[str], masks: list[Any]) -> str:
     if value == found[3]:
         # A pattern such as `"pin": \d+` tells a value by its key.
         value_at = len((found[1] + found[2]).encode())
-        for start, end in _matches(found[0].encode(), masks):
+        for start, end in masks.find(found[0].encode()):
             if start < value_at < end:
                 value = _dump(MASKED)
     return key + found[2] + value
 
 
-def _mask_scalar(token: str, masks: list[Any]) -> str:
+def _mask_scalar(token: str, masks: Masks) -> str:
     """Patterns see a string without its escapes. It may be JSON again, as a tool call's arguments are."""
+    if token in masks.clean:
+        return token
     text = orjson.loads(token) if token.startswith('"') else token
     masked = _mask(text, masks)
-    return token if masked == text else _dump(masked)
+    if masked != text:
+        return _dump(masked)
+    masks.note_clean(token)
+    return token
 
 
-def _matches(data: bytes, masks: list[Any]) -> list[tuple[int, int]]:
-    spans: list[tuple[int, int]] = [found.span() for mask in masks for found in mask.finditer(data)]
-    return [span for span in spans if span[0] < span[1]]
-
-
-def _mask_plain(text: str, masks: list[Any]) -> str:
+def _mask_plain(text: str, masks: Masks) -> str:
     """Matches that overlap each other, or an earlier mask, become one mask."""
     data = text.encode()
-    spans = _matches(data, masks)
+    spans = masks.find(data)
     if not spans:
         return text
     kept = []
@@ -136,17 +135,27 @@ def _cut(text: str, length: int) -> str:
     document = _parse(text)
     if document is None:
         return _cut_plain(text, length)
-    shortest = _cut_strings(document, MIN_LENGTH)
-    if len(_dump(shortest)) > length:
-        return _start_of(shortest, length) or _dump(CUT)
-    fits, too_long = MIN_LENGTH, length + 1
-    while too_long - fits > 1:
-        middle = (fits + too_long) // 2
-        if len(_dump(_cut_strings(document, middle))) <= length:
-            fits = middle
-        else:
-            too_long = middle
-    return _dump(_cut_strings(document, fits))
+    strings = _long_strings(document, [])
+    room = length - len(_dump(document)) + len(_dump(strings))
+    lengths = range(MIN_LENGTH + 1, length + 1)
+    longest = MIN_LENGTH + bisect(lengths, room, key=lambda most: len(_dump([s[:most] for s in strings])))
+    # That took each string for plain text. One that is JSON itself can come out a little longer.
+    step = 0
+    while len(result := _dump(shorter := _cut_strings(document, longest))) > length:
+        if longest == MIN_LENGTH:
+            return _start_of(shorter, length) or _dump(CUT)
+        step = max(2 * step, (len(result) - length) // max(len(strings), 1), 1)
+        longest = max(longest - step, MIN_LENGTH)
+    return result
+
+
+def _long_strings(value: object, found: list[str]) -> list[str]:
+    if isinstance(value, str) and len(value) > MIN_LENGTH:
+        found.append(value)
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            _long_strings(item, found)
+    return found
 
 
 def _cut_plain(text: str, length: int) -> str:
