@@ -11,7 +11,7 @@ from typing import TypeVar
 from spanwarden.errors import UserError
 from spanwarden.log import log
 from spanwarden.storage.errors import StorageError, failure
-from spanwarden.storage.folder import make_file, make_folder, sync_folder
+from spanwarden.storage.folder import make_file, make_folder, sync_path
 from spanwarden.storage.salvage import salvage
 
 T = TypeVar("T")
@@ -147,7 +147,7 @@ def _connect_and_mend(path: Path, form: Format, *, damaged: bool = False) -> tup
     try:
         rows = salvage(source, connection)
         kept = source.replace(path.with_suffix(".damaged"))
-        sync_folder(path.parent)
+        sync_path(path.parent)
     except BaseException:
         connection.close()
         raise

@@ -12,7 +12,7 @@ from spanwarden.errors import UserError
 def make_folder(path: Path) -> None:
     if not path.is_dir():
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        sync_folder(path.parent)
+        sync_path(path.parent)
 
 
 def open_private(path: Path | str, flags: int) -> int:
@@ -25,10 +25,11 @@ def make_file(path: Path) -> None:
     if not path.exists():
         make_folder(path.parent)
         os.close(open_private(path, os.O_WRONLY | os.O_CREAT))
-        sync_folder(path.parent)
+        sync_path(path.parent)
 
 
-def sync_folder(path: Path) -> None:
+def sync_path(path: Path | str) -> None:
+    """A file's data, or a folder's list of names."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from spanwarden.config.errors import ConfigError
 from spanwarden.config.values import read_text
 from spanwarden.config.vault import VaultSection
-from spanwarden.storage.folder import open_private, sync_folder
+from spanwarden.storage.folder import open_private, sync_path
 from spanwarden.vault.errors import VaultError, missing_library
 
 if TYPE_CHECKING:
@@ -142,4 +142,4 @@ def _write(path: Path, mode: str, text: str) -> None:
         file.write(text)
         file.flush()
         os.fsync(file.fileno())
-    sync_folder(path.parent)
+    sync_path(path.parent)

@@ -1,7 +1,6 @@
 """Objects in a folder or a bucket, by their names beneath the vault's path. Every call blocks."""
 
 import os
-import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +11,8 @@ from urllib.parse import unquote
 
 from spanwarden.config.vault import VaultSection
 from spanwarden.log import quoted
-from spanwarden.storage.folder import open_private, sync_folder
+from spanwarden.storage.folder import sync_path
+from spanwarden.vault.durable import write_files
 from spanwarden.vault.errors import StoreError, VaultError, missing_library
 from spanwarden.vault.names import is_ours
 
@@ -129,7 +129,7 @@ class Bucket(Store):
 
 
 class Folder(Store):
-    """fsspec neither syncs nor makes files private, so writing is done here."""
+    """fsspec neither syncs nor makes files private, so it does not do the writing."""
 
     def __init__(self, section: VaultSection) -> None:
         from fsspec.implementations.local import LocalFileSystem  # type: ignore[import-untyped]
@@ -138,18 +138,8 @@ class Folder(Store):
         super().__init__(section.path, LocalFileSystem(), root)
 
     def write(self, objects: dict[str, bytes]) -> None:
-        changed: set[str] = set()
         with _failures(self.url):
-            for name, data in objects.items():
-                path = self._path(name)
-                _make_folders(os.path.dirname(path), changed)
-                if data:
-                    _write_whole(path, data)
-                else:
-                    os.close(open_private(path, os.O_WRONLY | os.O_CREAT))
-                    os.utime(path)
-            for folder in changed:
-                sync_folder(Path(folder))
+            write_files({self._path(name): data for name, data in objects.items()})
 
     def read(self, name: str) -> bytes | None:
         if os.path.realpath(self._path(name)) != self._path(name):
@@ -163,7 +153,7 @@ class Folder(Store):
                 path.unlink(missing_ok=True)
             for folder in {path.parent for path in paths}:
                 with suppress(OSError):
-                    sync_folder(folder)
+                    sync_path(folder)
                     folder.rmdir()
 
     def _list(self, path: str) -> dict[str, dict[str, Any]]:
@@ -175,26 +165,3 @@ class Folder(Store):
 def _unless_gone(error: OSError) -> None:
     if not isinstance(error, FileNotFoundError):
         raise error
-
-
-def _make_folders(path: str, changed: set[str]) -> None:
-    """Adds to `changed` each folder whose list of names has to be synced."""
-    if path not in changed and not os.path.isdir(path):
-        _make_folders(os.path.dirname(path), changed)
-        with suppress(FileExistsError):
-            os.mkdir(path, 0o700)
-    changed.add(path)
-
-
-def _write_whole(path: str, data: bytes) -> None:
-    partial = f"{path}.{secrets.token_hex(4)}.partial"
-    try:
-        with open(partial, "wb", opener=open_private) as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(partial, path)
-    except OSError:
-        with suppress(OSError):
-            os.unlink(partial)
-        raise

@@ -1,0 +1,69 @@
+"""Writes many private files so that they survive a power cut, and none is ever seen in part."""
+
+import os
+import secrets
+import threading
+from contextlib import suppress
+
+from spanwarden.storage.folder import open_private, sync_path
+
+# Syncs that wait side by side share the disk's flushes, which are most of the cost.
+_SYNCS_AT_ONCE = 16
+_SYNCS_A_THREAD = 4
+
+
+def write_files(files: dict[str, bytes]) -> None:
+    """Makes the folders too. Raises OSError."""
+    suffix = f".{secrets.token_hex(4)}.partial"
+    folders: set[str] = set()
+    drafts: list[str] = []
+    try:
+        for path, data in files.items():
+            _make_folders(os.path.dirname(path), folders)
+            if data:
+                drafts.append(path + suffix)
+                with open(drafts[-1], "wb", opener=open_private) as file:
+                    file.write(data)
+            else:
+                os.close(open_private(path, os.O_WRONLY | os.O_CREAT))
+                os.utime(path)
+        _sync_all(drafts)
+        for draft in drafts:
+            os.replace(draft, draft.removesuffix(suffix))
+    except OSError:
+        for draft in drafts:
+            with suppress(OSError):
+                os.unlink(draft)
+        raise
+    _sync_all(list(folders))
+
+
+def _make_folders(path: str, changed: set[str]) -> None:
+    """Adds to `changed` each folder whose list of names has to be synced."""
+    if path not in changed and not os.path.isdir(path):
+        _make_folders(os.path.dirname(path), changed)
+        with suppress(FileExistsError):
+            os.mkdir(path, 0o700)
+    changed.add(path)
+
+
+def _sync_all(paths: list[str]) -> None:
+    """Unlike an executor's, these threads do not hold up the exit if a network disk hangs."""
+    errors: list[OSError] = []
+
+    def sync(share: list[str]) -> None:
+        try:
+            for path in share:
+                sync_path(path)
+        except OSError as error:
+            errors.append(error)
+
+    shares = min(len(paths) // _SYNCS_A_THREAD + 1, _SYNCS_AT_ONCE)
+    threads = [threading.Thread(target=sync, args=[paths[n::shares]], daemon=True) for n in range(1, shares)]
+    for thread in threads:
+        thread.start()
+    sync(paths[::shares])
+    for thread in threads:
+        thread.join()
+    if errors:
+        raise errors[0]
