@@ -110,7 +110,7 @@ def test_empty_file_or_section_is_the_default(load, text):
         ("upstream: http://collector:4317", 1, "expected keys and values"),
         ("upstream:\n  endpoint: collector:4317", 2, "such as http://collector:4317"),
         ("upstream:\n  endpoint: http://c\n  tls: {}", 3, "not https"),
-        ("audit:\n\tprofile: otel", 2, "cannot start any token"),
+        ("audit:\n\tprofile: otel", 2, "a tab"),
         ("- audit", 1, "expected `key: value`"),
         ("audit: {}\n---\nspool: {}", 2, "single document"),
         ("receive:\n  token: ${env:NO_SUCH_TOKEN}", 2, "NO_SUCH_TOKEN is not set"),
@@ -257,3 +257,14 @@ def test_own_listener_is_no_upstream(grpc):
 def test_every_catalogued_key_can_be_allowed_by_its_name(load):
     keys = tuple(entry.key for entry in ENTRIES)
     assert load(json.dumps({"redaction": {"allow": {"content": keys}}})).redaction.allow[0].content == keys
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [("  profile:\u00a0otel", "no-break space"), ("```", "Markdown fence")],
+)
+def test_what_pasting_brings_along_is_named(tmp_path, line, cause):
+    path = tmp_path / "c.yaml"
+    path.write_text(f"audit:\n{line}\n", encoding="utf-8")
+    with pytest.raises(ConfigError, match=f"c.yaml:2: .*{cause}"):
+        load_config(path)

@@ -11,13 +11,31 @@ import yaml
 from spanwarden.config.errors import ConfigError
 
 _VARIABLE = re.compile(r"\$\$(?=\{)|\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
-_ALIAS_OR_TAG = re.compile(r"(undefined alias|undefined tag handle|for the tag) .*")
+# Rewordings of PyYAML's messages.
+_ADVICE = {
+    r"(undefined alias|undefined tag handle|for the tag) .*": (
+        r"\1; put a value that starts with * or ! in quotes"
+    ),
+    r".*character '\\t' that cannot start.*": "this line has a tab, and YAML takes only spaces",
+    r".*character '`' that cannot start.*": (
+        "YAML cannot start with `; delete a Markdown fence, or put the value in quotes"
+    ),
+}
 
 
 class _Loader(yaml.SafeLoader):
     """Guesses a scalar's type only where nothing is lost: `off`, `1.10` and `12:30` stay text."""
 
     yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
+
+    def scan_plain(self) -> Any:
+        token: Any = super().scan_plain()
+        if "\u00a0" in token.value:
+            problem = (
+                "this has a no-break space, as text from a web page does; type a plain one, or use quotes"
+            )
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=token.start_mark)
+        return token
 
     def construct_document(self, node: yaml.Node) -> Any:
         _refuse_duplicates(node, set())
@@ -75,7 +93,8 @@ class Document:
             # PyYAML's own message quotes the line, which may hold a secret.
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             problem = ", ".join(part for part in (error.context, error.problem) if part)
-            problem = _ALIAS_OR_TAG.sub(r"\1; put a value that starts with * or ! in quotes", problem)
+            for pattern, advice in _ADVICE.items():
+                problem = re.sub(pattern, advice, problem)
             raise ConfigError(f"{path}:{line}: {problem}") from None
         except (yaml.YAMLError, ValueError, RecursionError):
             raise ConfigError(f"{path}: the config file is not YAML text in UTF-8 or UTF-16") from None
