@@ -78,6 +78,21 @@ def test_a_file_cut_anywhere_gives_its_whole_records_and_says_so(layout):
         assert isinstance(fault.error, CutError), whole[end - 20 : end]
 
 
+def test_a_binary_request_cut_inside_its_one_resource_gives_the_whole_spans():
+    whole = traces(*SPANS, scope="library").SerializeToString()
+    ends = [whole.index(data := each.SerializeToString()) + len(data) for each in SPANS]
+    for end in range(30, len(whole)):
+        found, [fault] = read(whole[:end])
+        assert found == SPANS[: sum(each <= end for each in ends)]
+        assert isinstance(fault.error, CutError)
+
+
+def test_spans_whose_scope_may_lie_beyond_the_cut_are_not_read():
+    request = traces(*SPANS)
+    request.resource_spans[0].scope_spans[0].ClearField("scope")
+    assert read(request.SerializeToString()[:-5])[0] == []
+
+
 @pytest.mark.parametrize("compress", [gzip.compress, zstd.compress], ids=["gzip", "zstd"])
 def test_cut_compression_gives_the_whole_records(compress):
     found, [fault] = read(compress(lines(JSON[:2])) + compress(JSON[2])[:40])

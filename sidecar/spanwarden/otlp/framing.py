@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from io import BufferedIOBase
 from itertools import chain
@@ -11,7 +12,7 @@ from spanwarden.otlp.from_json import encode_request
 from spanwarden.otlp.inflate import inflate
 from spanwarden.otlp.json_text import CutError, documents
 from spanwarden.otlp.signals import SIGNALS, Signal
-from spanwarden.otlp.wire import read_varint
+from spanwarden.otlp.wire import length_field, read_field, read_varint
 
 # A line, document, frame or resource is held in memory whole. The Collector rotates its files at 100 MB.
 MAX_RECORD = 512 << 20
@@ -27,6 +28,9 @@ _JSON_KEYS = {
 JSON_KEY = re.compile(rf'"(?:{"|".join(_JSON_KEYS)})"\s*:'.encode())
 _LINE_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{\s*" + JSON_KEY.pattern)
 _RESOURCE_TAG = b"\n"
+# In every signal, an envelope's field 1 is its resource or scope, and field 2 holds its members.
+_HEADER_TAG = 0x0A
+_MEMBER_TAG = 0x12
 
 
 @dataclass(frozen=True)
@@ -113,7 +117,12 @@ def binary_requests(stream: BufferedIOBase, signal: Signal) -> Found:
     try:
         while tag := stream.read(1):
             if tag == _RESOURCE_TAG:
-                held += tag + _read_delimited(stream)
+                size = _read_size(stream)
+                resource = stream.read(size)
+                if len(resource) < size:
+                    held += _whole_part(1, resource, holds_envelopes=True)
+                    raise CutError("the record ends too early")
+                held += length_field(1, resource)
             else:  # An unknown field or damage. Whoever parses the request can tell which.
                 yield Request(signal, bytes(held))
                 held = bytearray(_within_limit(tag + stream.read(MAX_RECORD)))
@@ -128,12 +137,32 @@ def binary_requests(stream: BufferedIOBase, signal: Signal) -> Found:
         yield Request(signal, bytes(held))
 
 
-def _read_delimited(stream: BufferedIOBase) -> bytes:
+def _whole_part(number: int, cut: bytes, holds_envelopes: bool) -> bytes:
+    """A cut envelope as a field, with its whole members.
+
+    Redaction depends on the resource and the scope, so it is empty unless they came before the cut.
+    """
+    at, tags, rest = 0, set(), b""
+    with suppress(MalformedError):
+        while at < len(cut):
+            tag, _, at = read_field(cut, at, len(cut))
+            tags.add(tag)
+    if holds_envelopes and at < len(cut) and cut[at] == _MEMBER_TAG:
+        with suppress(MalformedError):
+            _, start = read_varint(cut, at + 1, len(cut))
+            rest = _whole_part(2, cut[start:], holds_envelopes=False)
+    usable = _HEADER_TAG in tags and (_MEMBER_TAG in tags or rest)
+    return length_field(number, cut[:at] + rest) if usable else b""
+
+
+def _read_size(stream: BufferedIOBase) -> int:
     prefix = _read_exactly(stream, 1)
     while prefix[-1] >= 0x80 and len(prefix) < 10:
         prefix += _read_exactly(stream, 1)
     size, _ = read_varint(prefix, 0, len(prefix))
-    return prefix + _read_exactly(stream, size)
+    if not 0 <= size <= MAX_RECORD:
+        raise _too_large()
+    return size
 
 
 def _read_exactly(stream: BufferedIOBase, size: int) -> bytes:
