@@ -8,10 +8,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from spanwarden.log import log
 from spanwarden.storage.database import Database, Format, exists
 from spanwarden.storage.errors import StorageError
 from spanwarden.vault.errors import VaultError
-from spanwarden.vault.names import Item
+from spanwarden.vault.names import Item, is_ours
 
 T = TypeVar("T")
 
@@ -33,6 +34,10 @@ FORMAT = Format(
 )
 # "0" is the character after "/".
 _BENEATH = "FROM objects WHERE name > ?1 || '/' AND name < ?1 || '0'"
+_ROWS = (
+    "SELECT id, CAST(ifnull(name, '') AS BLOB), CAST(ifnull(data, '') AS BLOB),"
+    " CAST(ifnull(received, 0) AS REAL) FROM objects ORDER BY id"
+)
 _BACKLOG = "SELECT objects, bytes, (SELECT received FROM objects ORDER BY id LIMIT 1) FROM state"
 
 
@@ -93,14 +98,23 @@ class Staging:
         self._transact(insert)
 
     def oldest(self, max_objects: int, max_size: int) -> list[Item]:
+        """A row whose name is damaged can go nowhere, and is deleted so that it blocks nothing."""
+
         def read(db: sqlite3.Connection) -> list[Item]:
-            items, size = [], 0
-            with closing(db.execute("SELECT name, data, received FROM objects ORDER BY id")) as rows:
-                for row in rows:
-                    items.append(Item(*row))
-                    size += len(items[-1].data)
+            items, broken, size = [], [], 0
+            with closing(db.execute(_ROWS)) as rows:
+                for row_id, name, data, received in rows:
+                    item = Item(name.decode(errors="replace"), data, received)
+                    if not is_ours(item.name):
+                        broken.append((row_id,))
+                        continue
+                    items.append(item)
+                    size += len(data)
                     if len(items) >= max_objects or size >= max_size:
                         break
+            if broken:
+                db.executemany("DELETE FROM objects WHERE id = ?", broken)
+                log.error("%d objects in %s were damaged, and are lost", len(broken), self.path)
             return items
 
         return self._transact(read)
