@@ -1,5 +1,6 @@
 import pytest
 
+from spanwarden.otlp.signals import LOGS
 from spanwarden.redaction.policy import Allow, Policy
 from spanwarden.redaction.redactor import Redactor
 from tests.redaction.support import CHAT, C, leaks, only, redact, surviving
@@ -97,3 +98,13 @@ def test_credentials_inside_an_allowed_map_do_not_pass_with_it():
     request = {"http.request.header.authorization": "Bearer a", "url.full": "https://a:b@c/?d=e", "text": C}
     kept = surviving({"gen_ai.input.messages": [request]}, allow=(Allow(("all",)),))
     assert kept == {"gen_ai.input.messages": [{"url.full": "https://REDACTED:REDACTED@c/?d=e", "text": C}]}
+
+
+@pytest.mark.parametrize("way", ["allow", "store"])
+def test_content_goes_on_inline_or_by_reference(way):
+    redactor = Redactor(Policy(**{way: (Allow(("input_messages",)),)}))
+    request = logs(log(None, {"gen_ai.input.messages": C, "gen_ai.output.messages": C}))
+    batch = redactor.index(LOGS, request.SerializeToString())
+    (section,) = batch.sections
+    (record,) = section.records
+    assert [redactor.passes(batch, section, record, record.first + at, 0) for at in (0, 1)] == [True, False]

@@ -98,9 +98,9 @@ class Redactor:
         return _Pass(batch, judge, tally, self._entries, self.policy.all_records)
 
     def passes(self, batch: Batch, section: Section, record: Node, row: int, now: float) -> bool:
-        """Whether the allowlist lets this content attribute of a GenAI record through. Counts nothing."""
+        """Whether this content of a GenAI record goes on, inline or by reference. Counts nothing."""
         judge = Judge(batch, self._keys, self._keep, self.tally)
-        judge.entries = fitting(self._entries, batch, judge.identity, section.resource, now)
+        judge.entries = fitting(self._entries + self._storing, batch, judge.identity, section.resource, now)
         judge.record = judge.node = record
         judge.genai = True
         key = batch.key(row)
