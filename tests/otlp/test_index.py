@@ -1,7 +1,7 @@
 import pytest
 
 from spanwarden.otlp.errors import LimitError, MalformedError
-from spanwarden.otlp.index import MAX_MESSAGES, index
+from spanwarden.otlp.index import MAX_MESSAGES, MAX_NEW_KEYS, index
 from spanwarden.otlp.keys import Key, KeyTable
 from spanwarden.otlp.signals import LOGS, METRICS, TRACES
 from spanwarden.otlp.values import MAX_NESTING, encode_value, read_value
@@ -126,3 +126,15 @@ def test_deeper_values_are_refused(levels, junk):
 def test_a_request_of_countless_empty_records_is_refused():
     with pytest.raises(LimitError, match="records"):
         indexed(field(1, field(2, field(2) * MAX_MESSAGES)))
+
+
+def test_a_request_of_countless_different_keys_is_refused():
+    pairs = b"".join(field(9, field(1, b"%x" % number)) for number in range(MAX_NEW_KEYS + 2))
+    with pytest.raises(LimitError, match="different attribute keys"):
+        indexed(field(1, field(2, field(2, pairs))))
+
+
+def test_an_irregular_request_of_countless_messages_is_refused_before_it_is_parsed():
+    unknown_field = field(15)
+    with pytest.raises(LimitError, match="unknown or repeated fields"):
+        indexed(unknown_field + field(1) * (3 * MAX_MESSAGES + 1))

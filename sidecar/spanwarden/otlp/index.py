@@ -26,6 +26,8 @@ from spanwarden.otlp.wire import is_utf8, read_extent, read_field, read_varint
 # the index of any request near 150 MiB; the Collector's largest default batch has 8,192 records.
 MAX_MESSAGES: Final = 500_000
 MAX_ATTRIBUTES: Final = 2_000_000
+# A key that the table does not know costs a microsecond or two, and 400 bytes.
+MAX_NEW_KEYS: Final = 500_000
 
 # A guess at the number of attributes, which saves growing the arrays.
 _USUAL_ROW_SIZE: Final = 32
@@ -61,6 +63,7 @@ class _Walk:
         self.fields = vec[i64](capacity=rows)
         self.values = vec[i64](capacity=rows)
         self.messages: i64 = 0
+        self.most_described = table.described + MAX_NEW_KEYS
 
     def request(self, signal: Signal) -> Batch:
         root = self.message(LAYOUTS[signal], 0, 0, len(self.data))
@@ -104,13 +107,18 @@ class _Walk:
         while at < node.end and data[at] == tag:
             start, end = read_extent(data, at + 1, node.end)
             key_start, key_end, value_start, value_end = read_pair(data, start, end)
-            key = self.table.get(data, key_start, key_end)
+            key = self.key(key_start, key_end)
             traits |= key.traits | self.value(value_start, value_end, key.traits & UNREAD != 0, 0)
             self.add_row(key, at, end, value_start, value_end)
             at = end
         node.last = len(self.keys)
         node.traits |= traits
         return at
+
+    def key(self, start: i64, end: i64) -> Key:
+        if self.table.described > self.most_described:
+            raise LimitError("keys", f"the request has more than {MAX_NEW_KEYS:,} different attribute keys")
+        return self.table.get(self.data, start, end)
 
     def add_row(self, key: Key, start: i64, end: i64, value_start: i64, value_end: i64) -> None:
         if len(self.fields) >= MAX_ATTRIBUTES:
@@ -227,6 +235,6 @@ class _Walk:
             if kind == values.MAP:
                 key_start, key_end, start, stop = read_pair(data, start, at)
                 if not unread:
-                    key_traits = self.table.get(data, key_start, key_end).traits
+                    key_traits = self.key(key_start, key_end).traits
             traits |= key_traits | self.value(start, stop, key_traits & UNREAD != 0, depth)
         return traits

@@ -42,6 +42,8 @@ class Key:
 @final
 class KeyTable:
     def __init__(self, describe: Callable[[str], Key]) -> None:
+        self.described: i64 = 0
+        """How often a key was not in the table."""
         self._describe = describe
         self._known: dict[bytes, Key] = {}
         self._slots = vec[Key]([describe("")] * _KEY_SLOTS)
@@ -63,6 +65,7 @@ class KeyTable:
         key = self._known.get(raw)
         if key is None:
             key = self._describe(raw.decode())
+            self.described += 1
             if len(self._known) >= _MAX_KEYS:
                 self._known.clear()
             if len(raw) <= _MAX_LENGTH:
