@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from spanwarden.auditing import Auditing
 from spanwarden.config import Config
 from spanwarden.forward.destination import Destination
-from spanwarden.forward.outcomes import STORAGE_FAILED, STORAGE_FULL, Refusal, Rejected
+from spanwarden.forward.outcomes import Rejected, not_stored
 from spanwarden.lane import CanaryLane, separate
 from spanwarden.metrics import Metrics
 from spanwarden.otlp.batch import Batch, Node, Section
@@ -14,7 +14,7 @@ from spanwarden.otlp.signals import LOGS, METRICS, TRACES, Signal
 from spanwarden.redaction.redactor import Redactor
 from spanwarden.redaction.tally import Removal
 from spanwarden.reporting import RedactionReporter
-from spanwarden.vault.errors import StagingError
+from spanwarden.storage.errors import StorageError
 
 if TYPE_CHECKING:
     from spanwarden.vault.service import Vault
@@ -86,8 +86,8 @@ class Pipeline:
         if self.vault:
             try:
                 await self.vault.keep(redactor.collect(batch, now))
-            except StagingError as error:
-                raise Refusal(STORAGE_FULL if error.full else STORAGE_FAILED, str(error)) from None
+            except StorageError as error:
+                raise not_stored(error) from None
         return redactor.redact(batch, now), batch.count
 
     def _passes(self, batch: Batch, section: Section, record: Node, row: int) -> bool:

@@ -1,9 +1,6 @@
 """What can go wrong in the vault. No message holds content."""
 
 from spanwarden.errors import UserError
-from spanwarden.storage.errors import StorageError
-
-StagingError = StorageError
 
 
 class VaultError(UserError):
