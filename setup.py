@@ -18,7 +18,6 @@ COLD_MODULES = (
     "framing.py",
     "inflate.py",
     "json_text.py",
-    "limits.py",
     "messages.py",
     "results.py",
 )
