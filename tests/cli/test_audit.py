@@ -102,3 +102,9 @@ def test_the_entry_that_a_finding_offers_accepts_it(tmp_path):
     config = tmp_path / "spanwarden.yaml"
     config.write_text(yaml.safe_dump({"audit": {"severity": [yaml.safe_load(finding.accepted_by)]}}))
     assert run(*spans, options=["--config", config], service='shop: "eu"').returncode == 0
+
+
+def test_an_empty_file_spoils_no_other_but_is_no_pass_alone(tmp_path):
+    empty = tmp_path / "logs.jsonl"
+    empty.touch()
+    assert (run(agent(), options=[empty]).returncode, spanwarden("audit", empty).returncode) == (0, 2)

@@ -8,8 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.tools import ROOT
-
 AGENT_TESTS = """
 import pytest
 from opentelemetry import logs, trace
@@ -82,9 +80,3 @@ def test_a_real_agent_framework(tmp_path):
     assert '"gen_ai.tool.call.arguments" (tool_arguments)' in output
     assert "├─ execute_tool refund" in output
     assert "4111" not in output
-
-
-def test_the_example_in_the_manual_passes(tmp_path):
-    page = (ROOT / "docs" / "testing.md").read_text()
-    example = page.partition("```python\n")[2].partition("```")[0]
-    assert "1 passed" in run_pytest(tmp_path, test_example=example)

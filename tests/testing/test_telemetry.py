@@ -106,3 +106,9 @@ def test_files_are_checked_like_a_capture():
 def test_a_file_of_another_kind_is_named():
     with pytest.raises(ValueError, match=r"manifest\.json"):
         Telemetry.from_files(captures.FOLDER / "pydantic-ai" / "manifest.json")
+
+
+def test_an_empty_file_is_a_signal_of_which_nothing_came(tmp_path):
+    (tmp_path / "logs.jsonl").touch()
+    spans = sorted((captures.FOLDER / "pydantic-ai").glob("*.binpb"))
+    assert Telemetry.from_files(*spans, tmp_path / "logs.jsonl").traces == Telemetry.from_files(*spans).traces

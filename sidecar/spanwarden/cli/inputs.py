@@ -88,8 +88,9 @@ class Inputs:
                     if fault and len(faults) < _FAULTS_SHOWN_PER_FILE:
                         faults.append(fault)
         except files.NotTelemetryError as error:
-            self._note(path, f"{'skipped' if in_folder else 'not telemetry'}: {error}")
-            self.damaged |= not in_folder
+            harmless = in_folder or is_empty(path)
+            self._note(path, f"{'skipped' if harmless else 'not telemetry'}: {error}")
+            self.damaged |= not harmless
         damaged = count - ends_cut
         self.damaged |= damaged > 0
         for fault in faults[:damaged]:
@@ -111,6 +112,11 @@ class Inputs:
     def _note(self, path: Path, text: str) -> None:
         self.notes.append(f"{_shown(path)}: {text}")
         print(f"spanwarden: {self.notes[-1]}", file=sys.stderr)
+
+
+def is_empty(path: Path) -> bool:
+    """A Collector's file exporter leaves such a file for a signal of which nothing came."""
+    return path.is_file() and path.stat().st_size == 0
 
 
 def _open(path: Path) -> AbstractContextManager[BufferedIOBase]:

@@ -160,6 +160,8 @@ class Telemetry:
 def _read(path: Path) -> Iterator[tuple[Signal, bytes]]:
     try:
         with path.open("rb") as stream:
+            if not stream.peek(1):  # A Collector leaves an empty file for a signal of which nothing came.
+                return
             for found in files.read(stream, files.signal_of(path.name, TRACES)):
                 if isinstance(found, Unreadable):
                     raise found.error
