@@ -2,7 +2,6 @@
 
 import gc
 import sys
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -13,6 +12,7 @@ from spanwarden.audit.render.junit import NOTHING_TO_AUDIT, render_junit
 from spanwarden.audit.render.text import render_text
 from spanwarden.audit.report import Report
 from spanwarden.cli.inputs import Inputs, Paths, SignalOption
+from spanwarden.cli.options import ConfigOption, ProfileOption
 from spanwarden.config import Config, load_config
 from spanwarden.errors import UserError
 from spanwarden.offline import OfflineAudit
@@ -20,8 +20,8 @@ from spanwarden.offline import OfflineAudit
 
 def command(
     paths: Paths,
-    config: Annotated[Path | None, typer.Option(help="A config file, for its audit section.")] = None,
-    profile: Annotated[str | None, typer.Option(help="otel (the default), honeycomb or google.")] = None,
+    config: ConfigOption = None,
+    profile: ProfileOption = None,
     one_conversation: Annotated[
         bool, typer.Option("--one-conversation", help="All the input is meant to have one conversation id.")
     ] = False,

@@ -17,6 +17,7 @@ from spanwarden.canary.run import Canary, Plan
 from spanwarden.canary.sending import Route
 from spanwarden.canary.variants import VARIANTS
 from spanwarden.canary.watch import watch
+from spanwarden.cli.options import ProfileOption
 from spanwarden.config import load_config
 from spanwarden.config.errors import unknown
 from spanwarden.config.listen import parse_address
@@ -54,7 +55,7 @@ def command(
     config: Annotated[
         Path | None, _option("FILE", "The sidecar's config file. Content that it allows is no leak.")
     ] = None,
-    profile: Annotated[str | None, _option("NAME", "otel (the default), honeycomb or google.")] = None,
+    profile: ProfileOption = None,
     variants: Annotated[str, _option("LIST", "The variants to send.")] = ",".join(VARIANTS),
     signals: Annotated[
         str, _option("LIST", "Send only these, and require them. By default all go, and traces are required.")

@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from spanwarden.cli.options import ConfigOption
+
 command = typer.Typer(
     help="Check a config file, print its schema, or turn it into Collector configuration.",
     rich_markup_mode=None,
@@ -37,11 +39,7 @@ def schema() -> None:
 
 
 @command.command()
-def collector(
-    config: Annotated[
-        Path | None, typer.Option("--config", metavar="FILE", help="A YAML config file.")
-    ] = None,
-) -> None:
+def collector(config: ConfigOption = None) -> None:
     """Print the same policy as a stock Collector's processor."""
     from spanwarden.collector.processor import collector_config
     from spanwarden.config import load_config

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from spanwarden.cli.options import ConfigOption, DataDirOption
 from spanwarden.config import load_config
 from spanwarden.config.values import parse_duration
 from spanwarden.errors import UserError
@@ -22,11 +23,6 @@ from spanwarden.vault.staging import Staging
 command = typer.Typer(
     help="Read and erase the content in the vault, and make its keys.", rich_markup_mode=None
 )
-
-ConfigOption = Annotated[Path | None, typer.Option(help="The config file that has the vault section.")]
-DataDirOption = Annotated[
-    Path | None, typer.Option(help="The server's data directory, for content that is still staged.")
-]
 
 _TRACE_ID = re.compile("[0-9a-fA-F]{32}")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -130,7 +126,7 @@ def expire(
     config: ConfigOption = None,
     data_dir: DataDirOption = None,
 ) -> None:
-    """Delete old content now. A server that has vault.retention does so by itself."""
+    """Delete old content now. A sidecar that has vault.retention does so by itself."""
     vault = _Opened(config, data_dir)
     try:
         age = vault.section.retention if older_than is None else parse_duration(older_than)

@@ -7,7 +7,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from spanwarden.cli.inputs import Inputs, SignalOption
+from spanwarden.cli.inputs import Inputs, SignalOption, is_empty
+from spanwarden.cli.options import ConfigOption, ProfileOption
 from spanwarden.config import Config, load_config
 from spanwarden.diff.differences import differences
 from spanwarden.diff.render import render_json, render_text
@@ -18,12 +19,8 @@ from spanwarden.errors import UserError
 def command(
     before: Annotated[Path, typer.Argument(help="What went in: a file, a folder, or - for standard input.")],
     after: Annotated[Path, typer.Argument(help="What came out.")],
-    config: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The sidecar's config file, for the verdicts.")
-    ] = None,
-    profile: Annotated[
-        str | None, typer.Option(metavar="NAME", help="otel (the default), honeycomb or google.")
-    ] = None,
+    config: ConfigOption = None,
+    profile: ProfileOption = None,
     output: Annotated[Literal["text", "json"], typer.Option("--format", help="The report.")] = "text",
     everything: Annotated[bool, typer.Option("--all", help="Give each difference a line.")] = False,
     signal: SignalOption = "traces",
@@ -41,9 +38,7 @@ def command(
     old = _read(sent, loaded, "BEFORE")
     if not old.spans:
         raise UserError("BEFORE has no spans, so there is nothing to compare")
-    # A Collector that drops everything leaves an empty file.
-    is_empty = after.is_file() and after.stat().st_size == 0
-    new = _new_side(loaded) if is_empty else _read(received, loaded, "AFTER")
+    new = _new_side(loaded) if is_empty(after) else _read(received, loaded, "AFTER")
     found = differences(old, new)
     if output == "json":
         sys.stdout.buffer.write(render_json(old, new, found, sent.notes + received.notes))

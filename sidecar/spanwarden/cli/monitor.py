@@ -11,6 +11,7 @@ from urllib.parse import quote
 import typer
 
 from spanwarden.cli.inputs import SignalOption
+from spanwarden.cli.options import ConfigOption, DataDirOption
 from spanwarden.cli.remote import Remote
 from spanwarden.config.values import parse_duration
 from spanwarden.errors import UserError
@@ -20,8 +21,6 @@ from spanwarden.monitors.views import diagnose
 command = typer.Typer(help="Score live traffic: manage the running sidecar's monitors, or score saved files.")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A monitor.")]
-ConfigFile = Annotated[Path | None, typer.Option(help="The sidecar's config file.")]
-DataDir = Annotated[Path | None, typer.Option(help="The sidecar's data directory.")]
 Output = Annotated[Literal["text", "json"], typer.Option("--format", help="The output.")]
 Limit = Annotated[int, typer.Option(min=1, max=10_000, help="The most rows to show.")]
 Metrics = Annotated[list[str] | None, typer.Option("--metric", help="A metric. Repeat it, or use commas.")]
@@ -43,7 +42,9 @@ _LISTS = ("agent", "service", "outcome")
 
 
 @command.command("list")
-def list_monitors(config: ConfigFile = None, data_dir: DataDir = None, output: Output = "text") -> None:
+def list_monitors(
+    config: ConfigOption = None, data_dir: DataDirOption = None, output: Output = "text"
+) -> None:
     """List the monitors."""
     found = Remote(config, data_dir).ask("GET", "/api/monitors")
     _show(output, found, text.monitors(found))
@@ -52,8 +53,8 @@ def list_monitors(config: ConfigFile = None, data_dir: DataDir = None, output: O
 @command.command()
 def status(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="By default, every monitor.")] = None,
-    config: ConfigFile = None,
-    data_dir: DataDir = None,
+    config: ConfigOption = None,
+    data_dir: DataDirOption = None,
     output: Output = "text",
 ) -> None:
     """Show the funnel, the scores, and why results are missing."""
@@ -72,8 +73,8 @@ def create(
     max_samples: Cap = None,
     every: Every = None,
     quiet: Quiet = None,
-    config: ConfigFile = None,
-    data_dir: DataDir = None,
+    config: ConfigOption = None,
+    data_dir: DataDirOption = None,
     output: Output = "text",
 ) -> None:
     """Create a monitor. It survives a restart."""
@@ -95,8 +96,8 @@ def duplicate(
     max_samples: Cap = None,
     every: Every = None,
     quiet: Quiet = None,
-    config: ConfigFile = None,
-    data_dir: DataDir = None,
+    config: ConfigOption = None,
+    data_dir: DataDirOption = None,
     output: Output = "text",
 ) -> None:
     """Copy a monitor. Options change the copy; --filter agent= removes that part."""
@@ -106,21 +107,21 @@ def duplicate(
 
 
 @command.command()
-def pause(name: Name, config: ConfigFile = None, data_dir: DataDir = None) -> None:
+def pause(name: Name, config: ConfigOption = None, data_dir: DataDirOption = None) -> None:
     """Pause a monitor. Traffic during the pause is never scored."""
     Remote(config, data_dir).ask("POST", f"{_path(name)}/pause")
     print(f"Paused {name}.")
 
 
 @command.command()
-def resume(name: Name, config: ConfigFile = None, data_dir: DataDir = None) -> None:
+def resume(name: Name, config: ConfigOption = None, data_dir: DataDirOption = None) -> None:
     """Resume a paused monitor."""
     Remote(config, data_dir).ask("POST", f"{_path(name)}/resume")
     print(f"Resumed {name}.")
 
 
 @command.command()
-def delete(name: Name, config: ConfigFile = None, data_dir: DataDir = None) -> None:
+def delete(name: Name, config: ConfigOption = None, data_dir: DataDirOption = None) -> None:
     """Delete a created monitor. Its scores stay until they expire."""
     Remote(config, data_dir).ask("DELETE", _path(name))
     print(f"Deleted {name}.")
@@ -140,8 +141,8 @@ def run(
         float | None, typer.Option(min=0, max=1, help="Exit with 1 if a metric's mean is lower.")
     ] = None,
     signal: SignalOption = "traces",
-    config: ConfigFile = None,
-    data_dir: DataDir = None,
+    config: ConfigOption = None,
+    data_dir: DataDirOption = None,
     output: Output = "text",
 ) -> None:
     """Run a monitor now, or score saved files.
@@ -177,8 +178,8 @@ def preview(
     scope: Scope = None,
     since: Annotated[str, typer.Option(metavar="TIME", help="How long ago the period begins.")] = "1d",
     until: Annotated[str | None, typer.Option(metavar="TIME", help="How long ago it ends.")] = None,
-    config: ConfigFile = None,
-    data_dir: DataDir = None,
+    config: ConfigOption = None,
+    data_dir: DataDirOption = None,
     output: Output = "text",
 ) -> None:
     """Show what a filter matches in a past period. Nothing is scored."""
@@ -198,8 +199,8 @@ def preview(
 def samples(
     name: Name,
     limit: Limit = 50,
-    config: ConfigFile = None,
-    data_dir: DataDir = None,
+    config: ConfigOption = None,
+    data_dir: DataDirOption = None,
     output: Output = "text",
 ) -> None:
     """List the traces that a monitor has sampled, the newest first."""
@@ -215,8 +216,8 @@ def scores(
     conversation: Annotated[str | None, typer.Option(help="Only this conversation's.")] = None,
     errors: Annotated[bool, typer.Option("--errors", help="Only the evaluations that failed.")] = False,
     limit: Limit = 100,
-    config: ConfigFile = None,
-    data_dir: DataDir = None,
+    config: ConfigOption = None,
+    data_dir: DataDirOption = None,
     output: Output = "text",
 ) -> None:
     """Show scores and errors. Narrow them by trace, monitor, agent or conversation."""
@@ -227,7 +228,7 @@ def scores(
 
 
 @command.command("metrics")
-def list_metrics(config: ConfigFile = None) -> None:
+def list_metrics(config: ConfigOption = None) -> None:
     """List the metrics. All run from 0 to 1, and higher is better."""
     from spanwarden.config import load_config
 

@@ -13,6 +13,7 @@ import typer
 
 from spanwarden.audit.findings import printable
 from spanwarden.audit.profiles import RULES
+from spanwarden.cli.options import ConfigOption, DataDirOption
 from spanwarden.config import Config, load_config
 from spanwarden.config.errors import unknown
 from spanwarden.config.hold import FILE
@@ -24,14 +25,12 @@ from spanwarden.storage.folder import serving_lock
 
 command = typer.Typer(help="List, show, release or drop quarantined traces.", rich_markup_mode=None)
 
-ConfigOption = Annotated[Path | None, typer.Option(metavar="FILE", help="The server's config file.")]
-DataDirOption = Annotated[Path | None, typer.Option(metavar="FOLDER", help="The server's data directory.")]
 Ids = Annotated[list[str] | None, typer.Argument(metavar="[TRACE_ID]...", help="Ids, or their starts.")]
 All = Annotated[bool, typer.Option("--all", help="Every trace in quarantine.")]
 Rule = Annotated[str | None, typer.Option("--rule", metavar="RULE", help="Only traces that violate it.")]
 Service = Annotated[str | None, typer.Option(metavar="NAME", help="Only traces of this service.")]
 
-# A server looks for released traces twice a second, and waits up to 3 seconds for its upstream.
+# A sidecar looks for released traces twice a second, and waits up to 3 seconds for its upstream.
 _PATIENCE = 10.0
 _POLL_INTERVAL = 0.1
 
@@ -53,7 +52,7 @@ def list_traces(
         return
     for entry in entries:
         about = f"{entry.spans:>5,} spans  {','.join(entry.rules) or '(late spans)'}  {entry.service}"
-        state = "  (released, waits for the server)" if entry.released else ""
+        state = "  (released, waits for the sidecar)" if entry.released else ""
         print(printable(f"{entry.trace_id.hex()}  {_moment(entry.since)}  {about}{state}"))
     print(f"spanwarden: {_amount(entries)} in the quarantine in {settings.data_path}", file=sys.stderr)
 
@@ -87,17 +86,17 @@ def release(
     config: ConfigOption = None,
     data_dir: DataDirOption = None,
 ) -> None:
-    """Send traces on to the upstream. With no server running, they go when it next starts."""
+    """Send traces on to the upstream. With no sidecar running, they go when it next starts."""
     settings = load_config(config, data_dir=data_dir)
     with _quarantine(settings) as quarantine:
         entries = _chosen(quarantine, trace_ids, everything, rule, service)
         quarantine.release(entries)
         if entries and not _is_serving(settings.data_path):
-            print(f"Released {_amount(entries)}. No server is running, so they go on when it next starts.")
+            print(f"Released {_amount(entries)}. No sidecar is running, so they go on when it next starts.")
         elif not entries or _are_taken(quarantine):
             print(f"Released {_amount(entries)}.")
         else:
-            print(f"Released {_amount(entries)}. The server cannot send them on yet; its log says why.")
+            print(f"Released {_amount(entries)}. The sidecar cannot send them on yet; its log says why.")
 
 
 @command.command()
@@ -121,7 +120,7 @@ def _quarantine(config: Config) -> Iterator[Quarantine]:
     if not config.data_path.is_dir():
         raise UserError(
             f"there is no data directory {config.data_path}; "
-            "give the same --config or --data-dir as the server has"
+            "give the same --config or --data-dir as the sidecar has"
         )
     with opened(config.data_path / FILE) as quarantine:
         yield quarantine
@@ -171,7 +170,7 @@ def _is_serving(folder: Path) -> bool:
 
 
 def _are_taken(quarantine: Quarantine) -> bool:
-    """Waits for as long as the server makes headway."""
+    """Waits for as long as the sidecar makes headway."""
     deadline, before = 0.0, None
     while left := quarantine.count_released():
         if left != before:

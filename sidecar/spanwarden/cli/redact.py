@@ -4,8 +4,6 @@ import json
 import sys
 import time
 from collections import Counter
-from pathlib import Path
-from typing import Annotated
 
 import typer
 
@@ -13,6 +11,7 @@ from spanwarden.audit.extraction import Extractor
 from spanwarden.audit.repair.repairer import Repairer
 from spanwarden.audit.repair.requests import Requests, read_requests
 from spanwarden.cli.inputs import Inputs, Paths, SignalOption
+from spanwarden.cli.options import ConfigOption
 from spanwarden.config import load_config
 from spanwarden.conventions.classes import UNKNOWN
 from spanwarden.otlp.signals import TRACES, Signal
@@ -25,9 +24,7 @@ _KEYS_SHOWN = 20
 
 def command(
     paths: Paths,
-    config: Annotated[
-        Path | None, typer.Option(help="A YAML config file, as for serve.", metavar="FILE")
-    ] = None,
+    config: ConfigOption = None,
     signal: SignalOption = "traces",
 ) -> None:
     """Remove GenAI content from telemetry in files, as the sidecar would.

@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
+from spanwarden.cli.options import ProfileOption
+
 
 def _address(what: str, port: int) -> Any:
     return typer.Option(metavar="HOST:PORT", help=f"{what}, or `off`.  [default: 127.0.0.1:{port}]")
@@ -21,9 +23,7 @@ def command(
             metavar="URL", help="The Collector: gRPC, or HTTP on port 4318. With none, files are written."
         ),
     ] = None,
-    profile: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The audit profile.  [default: otel]")
-    ] = None,
+    profile: ProfileOption = None,
     data_dir: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Where the spool and files go.")
     ] = None,

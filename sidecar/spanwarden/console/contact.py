@@ -1,4 +1,4 @@
-"""The two files in the data directory by which a command finds a running server's console."""
+"""The two files in the data directory by which a command finds a running sidecar's console."""
 
 import secrets
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ def find(folder: Path) -> Contact:
     url, token = _read(folder / ADDRESS_FILE), _read(folder / TOKEN_FILE)
     if not url or not token:
         raise UserError(
-            f"no server with a console is running on the data directory {folder}; "
+            f"no sidecar with a console is running on the data directory {folder}; "
             "start `spanwarden serve`, or give the same --config or --data-dir as it has"
         )
     return Contact(url, token)
