@@ -7,6 +7,7 @@ import pytest
 
 from spanwarden.otlp.signals import LOGS, TRACES
 from tests.support.builders import log, logs
+from tests.support.disk import telemetry_on_disk
 from tests.support.sink import UNAVAILABLE, Answer
 from tests.support.tools import wait_for
 from tests.support.traffic import ALLOW_ALL, chats, ids
@@ -31,7 +32,7 @@ def test_outage_and_kill_lose_nothing_and_leave_no_content(start_sidecar, start_
     assert sidecar.send(chats(2, first=4)).ok
     assert sidecar.get("/readyz").ok
     sidecar.kill()
-    assert b"chat small" in sidecar.written()
+    assert b"chat small" in telemetry_on_disk(sidecar)
     assert b"zq7" not in sidecar.written()
     assert {stat.S_IMODE(path.stat().st_mode) for path in sidecar.data_dir.rglob("*")} == {0o600, 0o700}
     sidecar.start()
@@ -39,7 +40,7 @@ def test_outage_and_kill_lose_nothing_and_leave_no_content(start_sidecar, start_
     collector.start()
     assert ids(collector.received(at_least=5)) == [1, 2, 3, 4, 5]
     sidecar.wait_for_log("the spool is empty again")
-    assert sidecar.written() == b""
+    assert telemetry_on_disk(sidecar) == b""
 
 
 @both

@@ -14,6 +14,7 @@ from spanwarden.forward.replies import write_partial_success
 from spanwarden.otlp.signals import LOGS
 from spanwarden.otlp.to_json import to_json
 from tests.support.builders import log, logs, traces
+from tests.support.disk import telemetry_on_disk
 from tests.support.sink import UNAVAILABLE, Answer
 from tests.support.tools import free_port
 from tests.support.traffic import ALLOW_ALL, chat, chats, ids
@@ -121,7 +122,7 @@ def test_refusal_for_good_is_not_spooled_and_its_text_is_not_logged(start_sideca
     assert reply.code == 400
     assert "key [secret] cannot send" in reply.message
     assert sidecar.metric("spanwarden_records_total", outcome="rejected") == 2
-    assert sidecar.written() == b""
+    assert telemetry_on_disk(sidecar) == b""
     assert "zq7" not in sidecar.log()
     assert "hunter2" not in sidecar.log()
 

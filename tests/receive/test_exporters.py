@@ -13,6 +13,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from spanwarden.otlp.signals import LOGS, METRICS, TRACES
 from tests.support.builders import plain
+from tests.support.disk import telemetry_on_disk
 from tests.support.sink import UNAVAILABLE, Answer
 from tests.support.traffic import CONTENT
 
@@ -70,7 +71,7 @@ def test_all_three_signals_arrive_clean(
     assert arrived[1].event_name == "gen_ai.user.message"
     assert arrived[2].sum.data_points[0].as_int == 3
     assert "zq7" not in str(arrived)
-    assert sidecar.written() == b""
+    assert telemetry_on_disk(sidecar) == b""
 
 
 @pytest.mark.parametrize("via", ["grpc", "http"])

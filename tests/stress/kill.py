@@ -16,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.support.collector import Collector
+from tests.support.disk import telemetry_on_disk
 from tests.support.sidecar import Sidecar
 from tests.support.tools import wait_for
 from tests.support.traffic import chats, ids
@@ -72,7 +73,7 @@ def run(folder, rounds, seed):
                 {"upstream": {"endpoint": getattr(collector, protocol), "protocol": protocol}}
             )
             acknowledged.update(one_round(sidecar, collector, chance, firsts))
-            with_backlog += bool(sidecar.written())
+            with_backlog += bool(telemetry_on_disk(sidecar))
         if collector.process.poll() is not None:
             collector.start()
         sidecar.start()

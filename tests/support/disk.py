@@ -1,0 +1,11 @@
+"""What a sidecar keeps in its data directory."""
+
+from spanwarden.console.contact import ADDRESS_FILE, TOKEN_FILE
+from spanwarden.history.traces import FILE as HISTORY_FILE
+
+
+def telemetry_on_disk(sidecar):
+    """Every byte but those of the console's own files."""
+    paths = sorted(sidecar.data_dir.rglob("*"))
+    others = [path for path in paths if not path.name.startswith((ADDRESS_FILE, TOKEN_FILE, HISTORY_FILE))]
+    return b"".join(path.read_bytes() for path in others if path.is_file())
