@@ -57,7 +57,8 @@ def transform(statement):
 
 def exporting_to(kind, endpoint):
     pipelines = {name: {"exporters": [kind]} for name in SIGNALS}
-    exporter = {"endpoint": endpoint, "tls": {"insecure": True}}
+    retry = {"initial_interval": "100ms", "max_interval": "100ms"}
+    exporter = {"endpoint": endpoint, "tls": {"insecure": True}, "retry_on_failure": retry}
     return {"exporters": {kind: exporter}, "service": {"pipelines": pipelines}}
 
 
