@@ -27,7 +27,7 @@ COMMANDS = {
     "console": "Print the console's address and admin token.",
     "monitor": "Score live traffic or saved files, and manage the monitors.",
     "content": "Read and erase the content in the vault, and make its keys.",
-    "config": "Check a config file, or print its schema.",
+    "config": "Check a config file, print its schema, or adapt it to a Collector.",
 }
 
 UNUSABLE = 2
