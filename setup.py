@@ -10,7 +10,15 @@ from setuptools.errors import CCompilerError, ExecError, PlatformError
 
 SOURCE = Path("sidecar")
 HOT_PACKAGES = ("otlp", "conventions", "redaction", "audit")
-HOT_MODULES = ("monitors/holding.py", "monitors/measures.py", "monitors/selection.py")
+# Modules of other packages that run for every span or trace.
+HOT_MODULES = (
+    "history/sampling.py",
+    "metrics/families.py",
+    "reporting.py",
+    "monitors/holding.py",
+    "monitors/measures.py",
+    "monitors/selection.py",
+)
 # These only call libraries or wait for I/O, so compiling them would gain nothing.
 COLD_MODULES = (
     "__init__.py",

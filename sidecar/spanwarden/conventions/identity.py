@@ -18,7 +18,7 @@ from spanwarden.conventions.catalogue import (
 )
 from spanwarden.conventions.dialect import expand, expand_rows, gather, gather_table
 from spanwarden.conventions.names import OTHER, is_free_text, is_genai_file, is_genai_name
-from spanwarden.otlp.batch import STATUS_ERROR, Batch, Node
+from spanwarden.otlp.batch import IDS, STATUS_ERROR, TEXTS, Batch, Node
 
 UNKNOWN_SERVICE: Final = "unknown_service"
 TOOLS_CALL: Final = "tools/call"
@@ -32,6 +32,9 @@ CONVENTIONAL_OPERATIONS: Final = HONEYCOMB_OPERATIONS | frozenset(
     + expand(["{create,delete}_memory_store"])
 )
 
+_ID_FACTS: Final[i64] = sum(
+    [1 << fact for fact in (facts.CONVERSATION, facts.SESSION, facts.USER, facts.CALL_ID, facts.REQUEST_ID)]
+)
 _QUOTE: Final = 34  # MLflow writes strings as JSON text.
 _OWN_RANKS: Final[i64] = OWN_RANKS
 _NAMED_BY_SPAN: Final = frozenset(gather("named_by_span"))
@@ -115,7 +118,7 @@ class Identity:
         if not self.has(fact):
             return ""
         row = self._rows[fact]
-        text = self._batch.shared_text(row)
+        text = self._batch.shared_text(row, IDS if _ID_FACTS >> fact & 1 else TEXTS)
         if self._batch.key(row).treatment == LABEL and is_free_text(text):
             return ""
         return text[1:-1] if len(text) > 1 and ord(text[0]) == _QUOTE and text.endswith('"') else text
@@ -194,9 +197,9 @@ def is_genai_record(batch: Batch, record: Node, is_log: bool) -> bool:
     if record.traits & (NAMING | SOURCE_FILE):
         for row in range(record.first, record.last):
             traits = batch.key(row).traits
-            if traits & NAMING and is_genai_name(batch.shared_text(row)):
+            if traits & NAMING and is_genai_name(batch.shared_text(row, TEXTS)):
                 return True
-            if traits & SOURCE_FILE and is_genai_file(batch.shared_text(row)):
+            if traits & SOURCE_FILE and is_genai_file(batch.shared_text(row, TEXTS)):
                 return True
     for part in record.parts:  # noqa: SIM110 - compiled, a loop is quicker than a generator
         if is_genai_record(batch, part, True):

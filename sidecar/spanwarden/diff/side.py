@@ -10,7 +10,7 @@ from spanwarden.audit.settings import Override, Settings
 from spanwarden.conventions import catalogue, facts
 from spanwarden.conventions.identity import Identity
 from spanwarden.offline import OfflineAudit
-from spanwarden.otlp.batch import Batch, Node
+from spanwarden.otlp.batch import TEXTS, Batch, Node
 from spanwarden.otlp.signals import TRACES, Signal
 from spanwarden.redaction.policy import Policy
 from spanwarden.redaction.redactor import REMOVED_KEY
@@ -131,7 +131,7 @@ def _verdict(report: Report) -> Verdict:
 
 def _identity_attributes(batch: Batch, node: Node, wanted: frozenset[int]) -> dict[str, object]:
     return {
-        key.name: batch.shared_text(row) or batch.value(row)
+        key.name: batch.shared_text(row, TEXTS) or batch.value(row)
         for row in range(node.first, node.last)
         if (key := batch.key(row)).fact in wanted
     }

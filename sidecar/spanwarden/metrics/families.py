@@ -1,13 +1,14 @@
 """Metrics as plain numbers in dicts, which cost a request next to nothing."""
 
 from collections.abc import Callable, Iterable
+from typing import Final
 
 Labels = tuple[str, ...]
 
-OVERFLOW = "_other"
-MAX_LABEL_LENGTH = 128
+OVERFLOW: Final = "_other"
+MAX_LABEL_LENGTH: Final = 128
 # A service has about 60 series. This many keep a scrape near 15,000 series and 2 MB.
-MAX_LABEL_VALUES = 250
+MAX_LABEL_VALUES: Final = 250
 
 
 class Family:

@@ -16,7 +16,9 @@ STATUS_MESSAGE_TAG: Final = 0x12
 STATUS_CODE_TAG: Final = 0x18
 
 LOW_HALF: Final = 0xFFFFFFFF
-TEXTS: Final = TextTable()
+TEXTS: Final = TextTable(bits=13)
+# An id repeats only within its trace. Apart and few, ids push out no name and stay in the CPU's cache.
+IDS: Final = TextTable(bits=7)
 
 
 @final
@@ -143,13 +145,13 @@ class Batch:
         start, end = self.value_extent(row)
         return read_text(self.data, start, end)
 
-    def shared_text(self, row: i64) -> str:
+    def shared_text(self, row: i64, table: TextTable) -> str:
         """Like `text`, but quicker and smaller for a value that repeats. Not for content."""
         start, end = self.value_extent(row)
         if kind_of(self.data, start, end) != STRING:
             return ""
         start, end = read_extent(self.data, start + 1, end)
-        return TEXTS.get(self.data, start, end)
+        return table.get(self.data, start, end)
 
     def integer(self, row: i64) -> i64:
         """The value if it is an integer, else 0."""

@@ -15,8 +15,6 @@ HAS_MAP: Final = 2
 
 # Real traffic has a few hundred keys. The rest is room, so that two busy ones seldom share a slot.
 _KEY_SLOTS: Final = 1 << 13
-# Ids pass through the table of texts too. In a small one, what they push out is still in the CPU's cache.
-_TEXT_SLOTS: Final = 1 << 11
 # Past this many distinct keys the table starts afresh, so that made-up keys cannot fill the memory.
 _MAX_KEYS: Final = 1 << 15
 # Longer strings are no keys or names that repeat, and would make the table's size unbounded.
@@ -77,13 +75,14 @@ class KeyTable:
 class TextTable:
     """Shares the strings that repeat from span to span. One that does not is soon overwritten."""
 
-    def __init__(self) -> None:
-        self._raw = vec[bytes]([b""] * _TEXT_SLOTS)
-        self._texts = vec[str]([""] * _TEXT_SLOTS)
+    def __init__(self, bits: i64) -> None:
+        self._mask: i64 = (1 << bits) - 1
+        self._raw = vec[bytes]([b""] * (1 << bits))
+        self._texts = vec[str]([""] * (1 << bits))
 
     def get(self, data: bytes, start: i64, end: i64) -> str:
         """Raises UnicodeDecodeError if the bytes are not UTF-8."""
-        slot = _hash(data, start, end) & _TEXT_SLOTS - 1
+        slot = _hash(data, start, end) & self._mask
         if _equal(self._raw[slot], data, start, end):
             return self._texts[slot]
         raw = data[start:end]
