@@ -124,13 +124,10 @@ class Spanwarden(Contender):
         flags = [f"--{name}=127.0.0.1:{port}" for name, port in self.ports.items()]
         return [sys.executable, "-m", "spanwarden", "serve", *flags, f"--data-dir={folder / 'data'}"], config
 
-    def get(self, path):
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"http://127.0.0.1:{self.ports['metrics']}{path}") as response:
-            return response.read().decode()
-
     def total(self, metric):
-        families = text_string_to_metric_families(self.get("/metrics"))
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(f"http://127.0.0.1:{self.ports['metrics']}/metrics") as response:
+            families = text_string_to_metric_families(response.read().decode())
         return sum(sample.value for family in families for sample in family.samples if sample.name == metric)
 
     async def finish(self, traces):

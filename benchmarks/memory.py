@@ -2,6 +2,8 @@
 
 import argparse
 import asyncio
+import gc
+import http.client
 import itertools
 import time
 
@@ -20,10 +22,14 @@ SOAK_SPANS_A_SECOND = 20_000
 
 def longest_pause(sidecar, seconds):
     """The slowest answer to a probe that is asked without a break, in milliseconds."""
+    # A collection in this process, or a new connection for each probe, would pass for the sidecar's pause.
+    gc.freeze()
+    connection = http.client.HTTPConnection("127.0.0.1", sidecar.ports["metrics"])
     longest = 0
     deadline = time.perf_counter() + seconds
     while (start := time.perf_counter()) < deadline:
-        sidecar.get("/healthz")
+        connection.request("GET", "/healthz")
+        connection.getresponse().read()
         longest = max(longest, time.perf_counter() - start)
     return longest * 1000
 

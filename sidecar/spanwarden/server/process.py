@@ -6,6 +6,7 @@ import logging
 import os
 import platform
 import signal
+import sys
 import time
 
 from spanwarden.log import log
@@ -38,6 +39,8 @@ def settle() -> None:
     gc.freeze()
     gc.set_threshold(10_000, 10, 100)
     gc.enable()
+    # The event loop gives up the GIL at each system call, and a busy worker thread then keeps it this long.
+    sys.setswitchinterval(0.001)
 
 
 class _OneLine(logging.Formatter):
