@@ -46,7 +46,7 @@ class _Shape:
     def __init__(self, message: Message) -> None:
         self.members: dict[str, _Member] = {}
         self.is_pair = message.name == "KeyValue"
-        self.nests = message.name in ("ArrayValue", "KeyValueList")
+        self.nests = message.nests
 
 
 @final

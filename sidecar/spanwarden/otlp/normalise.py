@@ -17,7 +17,6 @@ from spanwarden.otlp.signals import Signal
 from spanwarden.otlp.values import check_nesting
 from spanwarden.otlp.wire import LENGTH, read_field, write_varint
 
-_NESTING: Final = ("ArrayValue", "KeyValueList")
 # The official parser takes up to 200 bytes for a message that has two on the wire. Attributes and their
 # values are messages too, so this is room for about 700,000 attributes.
 _MAX_MESSAGES: Final = 1_500_000
@@ -56,7 +55,7 @@ def normalise(signal: Signal, data: bytes) -> bytes:
 
 
 def _known_fields(message: Message, data: bytes, at: i64, end: i64, depth: i64, budget: _Budget) -> bytes:
-    if message.name in _NESTING:
+    if message.nests:
         depth += 1
         check_nesting(depth)
     out = BytesWriter()

@@ -43,6 +43,8 @@ class Message:
     def __init__(self, name: str) -> None:
         self.name = name
         self.fields: dict[int, Field] = {}
+        self.nests = name in ("ArrayValue", "KeyValueList")
+        """Whether it counts as one level of an attribute value's nesting."""
 
 
 @final

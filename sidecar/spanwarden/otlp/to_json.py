@@ -39,7 +39,7 @@ class _Shape:
 
     def __init__(self, message: Message) -> None:
         self.members: list[_Member | None] = [None] * 256
-        self.nests = message.name in ("ArrayValue", "KeyValueList")
+        self.nests = message.nests
 
 
 @final
