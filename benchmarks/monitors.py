@@ -1,6 +1,5 @@
 """What monitors cost: the throughput while they sample, and the CPU time of one run."""
 
-import argparse
 import asyncio
 import statistics
 import time
@@ -10,7 +9,7 @@ import uvloop
 
 from benchmarks import traffic
 from benchmarks.contenders import Spanwarden
-from benchmarks.rounds import compare, header, ratio, row
+from benchmarks.rounds import compare, header, ratio, row, workload_parser
 from benchmarks.sender import Transport, send_all
 from benchmarks.sink import Sink
 from spanwarden.cli.remote import Remote
@@ -79,10 +78,5 @@ async def main(options):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "only", nargs="*", default=[""], help="run the workloads whose name holds one of these"
-    )
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seed", type=int, default=1)
+    parser = workload_parser(__doc__)
     uvloop.run(main(parser.parse_args()))

@@ -1,13 +1,12 @@
 """Records per CPU-second with repair and quarantine, against the default."""
 
-import argparse
 from functools import partial
 
 import uvloop
 
 from benchmarks import traffic
 from benchmarks.contenders import Spanwarden
-from benchmarks.rounds import compare, header, ratio, row
+from benchmarks.rounds import compare, header, ratio, row, workload_parser
 from benchmarks.sender import Transport
 from benchmarks.sink import Sink
 from spanwarden.audit.profiles import RULES
@@ -44,11 +43,6 @@ async def main(options):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "only", nargs="*", default=[""], help="run the workloads whose name holds one of these"
-    )
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seed", type=int, default=1)
+    parser = workload_parser(__doc__)
     parser.add_argument("--size", type=int, default=50_000, help="records in a round")
     uvloop.run(main(parser.parse_args()))

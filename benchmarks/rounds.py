@@ -1,5 +1,6 @@
 """Measures contenders against each other: the same batches, in alternating rounds, into the same sink."""
 
+import argparse
 import asyncio
 import contextlib
 import itertools
@@ -13,6 +14,17 @@ from benchmarks.traffic import MARKER
 from spanwarden.otlp.messages import REQUESTS
 from tests.support import captures
 from tests.support.builders import records
+
+
+def workload_parser(description):
+    """The options of a benchmark that compares contenders on named workloads."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument(
+        "only", nargs="*", default=[""], help="run the workloads whose name holds one of these"
+    )
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--seed", type=int, default=1)
+    return parser
 
 
 async def compare(contenders, batches, transport, sink, rounds, size):

@@ -1,6 +1,5 @@
 """Records per CPU-second: Spanwarden against the Collector's fastest way to delete five attributes."""
 
-import argparse
 import statistics
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ import yaml
 
 from benchmarks import traffic
 from benchmarks.contenders import BASELINES, Collector, Spanwarden
-from benchmarks.rounds import compare, header, ratio, row
+from benchmarks.rounds import compare, header, ratio, row, workload_parser
 from benchmarks.sender import Transport
 from benchmarks.sink import Sink
 from tests.support import captures
@@ -69,12 +68,7 @@ async def nearest_equivalent(sink, options):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "only", nargs="*", default=[""], help="run the workloads whose name holds one of these"
-    )
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seed", type=int, default=1)
+    parser = workload_parser(__doc__)
     parser.add_argument("--baselines", nargs="+", default=list(BASELINES), choices=BASELINES)
     parser.add_argument("--captures", type=Path, default=captures.FOLDER, help="folder for the captured mix")
     uvloop.run(main(parser.parse_args()))
