@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from spanwarden.redaction.detect.kinds import KINDS, marker
-from spanwarden.redaction.limits import limit_value
+from spanwarden.redaction.limits import Limits
 
+LIMITS = Limits(kinds=KINDS)
 LABELS = {
     "EMAIL_ADDRESS": "email",
     "CREDIT_CARD": "card",
@@ -32,7 +33,7 @@ def load(path: Path) -> Any:
 
 
 def mask(text: str, counts: dict[str, int]) -> str:
-    return str(limit_value(text, (), None, KINDS, "", counts))
+    return str(LIMITS.apply(text, "", counts))
 
 
 def is_masked(text: str, masked: str, label: dict[str, Any]) -> bool:

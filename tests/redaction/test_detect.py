@@ -1,11 +1,12 @@
 import json
 import random
+from functools import cache
 
 import pytest
 
 from spanwarden.config import Config
 from spanwarden.redaction.detect.kinds import KINDS
-from spanwarden.redaction.limits import limit_value
+from spanwarden.redaction.limits import Limits
 from spanwarden.redaction.policy import Allow
 from tests.redaction.support import CHAT, only, redact, surviving
 from tests.support.builders import log, logs, plain, span, traces
@@ -90,8 +91,13 @@ HARMLESS = [
 ]
 
 
+@cache
+def detecting(kinds):
+    return Limits(kinds=kinds)
+
+
 def detect(value, kinds=KINDS):
-    return limit_value(value, (), None, kinds)
+    return detecting(kinds).apply(value)
 
 
 def nested(text, depth, **options):
@@ -162,13 +168,14 @@ def test_only_the_listed_kinds_are_masked():
 
 def test_a_cut_never_splits_a_marker_or_bares_part_of_a_card():
     for length in range(16, 40):
-        cut = limit_value("The card that I own: 4111 1111 1111 1111, thanks a lot", (), length, KINDS)
+        cut = Limits((), length, KINDS).apply("The card that I own: 4111 1111 1111 1111, thanks a lot")
         assert "1" not in cut
         assert cut.count("[") == cut.count("]")
 
 
 def test_a_pattern_does_not_hide_a_card_from_its_checksum():
-    assert limit_value("4111 1111 1111 1111 x 1111", ["1111$", "4111"], None, KINDS) == "[card] x [masked]"
+    limits = Limits(("1111$", "4111"), None, KINDS)
+    assert limits.apply("4111 1111 1111 1111 x 1111") == "[card] x [masked]"
 
 
 def test_an_attributes_key_is_a_cue():

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from spanwarden.config import ConfigError, load_config
-from spanwarden.redaction.limits import limit_text
+from spanwarden.redaction.limits import Limits
 from spanwarden.redaction.policy import Allow
 from tests.redaction.support import CHAT, only, redact, surviving, tally_of
 from tests.support.builders import log, logs, plain, span, traces
@@ -103,11 +103,12 @@ def test_any_json_comes_out_valid_short_masked_and_final():
     for seed in range(400):
         rng = random.Random(seed)
         length = rng.choice([16, 17, 40, 200, 2000])
-        limited = limit_text(json.dumps([random_json(rng)]), [CARD, r"a@b\.c"], length)
+        limits = Limits((CARD, r"a@b\.c"), length)
+        limited = limits.apply(json.dumps([random_json(rng)]))
         assert isinstance(json.loads(limited), list), seed
         assert len(limited) <= length, seed
         assert "a@b.c" not in limited, seed
-        assert limit_text(limited, [CARD, r"a@b\.c"], length) == limited, seed
+        assert limits.apply(limited) == limited, seed
 
 
 def test_limits_reach_status_messages_names_bodies_and_urls():
@@ -123,6 +124,13 @@ def test_limits_reach_status_messages_names_bodies_and_urls():
 def test_a_broader_entry_does_not_lift_a_mask():
     allow = (Allow(("all",)), Allow(("input_messages",), mask=(CARD,)))
     assert surviving(CHAT | {INPUT: "4111111111111111"}, allow=allow)[INPUT] == "[masked]"
+
+
+def test_the_limits_of_all_entries_that_fit_apply():
+    entries = [{"max_length": 60}, {"mask": ("Ann",)}, {"detect": ("email",), "max_length": 30}]
+    allow = tuple(Allow(("all",), **limits) for limits in entries)
+    kept = surviving(CHAT | {INPUT: "Ann, ann@example.com, " + "x" * 100}, allow=allow)
+    assert kept[INPUT] == "[masked], [email], xxxxxxxxxx…"
 
 
 def test_a_masked_value_counts_as_a_use_and_as_a_redaction():
@@ -145,7 +153,7 @@ def test_json_in_json_many_levels_deep_is_cut_and_stays_json():
     text = "word " * 40_000
     for _ in range(8):
         text = json.dumps({"inner": text})
-    cut = limit_text(text, [], 5000)
+    cut = Limits(max_length=5000).apply(text)
     assert 4000 < len(cut) <= 5000
     for _ in range(8):
         cut = json.loads(cut)["inner"]
@@ -153,11 +161,11 @@ def test_json_in_json_many_levels_deep_is_cut_and_stays_json():
 
 
 def test_a_value_that_was_clean_under_one_key_is_masked_under_another():
-    pattern = [r'"pin": \d+']
-    assert limit_text('{"age": 42}', pattern, None) == '{"age": 42}'
-    assert limit_text('{"pin": 42}', pattern, None) == '{"pin": "[masked]"}'
+    limits = Limits((r'"pin": \d+',))
+    assert limits.apply('{"age": 42}') == '{"age": 42}'
+    assert limits.apply('{"pin": 42}') == '{"pin": "[masked]"}'
 
 
 def test_patterns_too_large_to_compile_together_all_apply():
-    patterns = [rf"{n}-\pL{{100}}" for n in range(6)]
-    assert limit_text("5-" + "é" * 100, patterns, None) == "[masked]"
+    patterns = tuple(rf"{n}-\pL{{100}}" for n in range(6))
+    assert Limits(patterns).apply("5-" + "é" * 100) == "[masked]"

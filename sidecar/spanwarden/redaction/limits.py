@@ -3,14 +3,16 @@
 import re
 from bisect import bisect
 from collections.abc import Callable, Sequence
-from typing import Final
+from functools import lru_cache
+from threading import get_ident
+from typing import Final, final
 
 import orjson
 
-from spanwarden.redaction.detect.detector import Detector, detector_of
+from spanwarden.redaction.detect.detector import Detector
 from spanwarden.redaction.detect.kinds import KINDS, marker
 from spanwarden.redaction.masks import MASKED as MASKED
-from spanwarden.redaction.masks import masks_of
+from spanwarden.redaction.masks import Masks
 from spanwarden.redaction.scalars import dump, mask_scalars, parse
 from spanwarden.redaction.secrets import mask_secrets
 
@@ -23,68 +25,100 @@ _marker: Final = re.compile("|".join([re.escape(each) for each in (MASKED, *map(
 _MAX_ROUNDS: Final = 8
 
 
-def limit_text(
-    text: str, patterns: Sequence[str], max_length: int | None, detector: Detector | None = None
-) -> str | None:
-    """None if the text cannot be brought within the limits, and so has to go."""
-    masks = masks_of(tuple(patterns)) if patterns else None
-    try:
+@final
+class Limits:
+    """The `mask`, `max_length` and `detect` of an allowlist entry, ready to be applied by one thread."""
+
+    def __init__(
+        self, patterns: tuple[str, ...] = (), max_length: int | None = None, kinds: tuple[str, ...] = ()
+    ) -> None:
+        self._patterns = patterns
+        self._max_length = max_length
+        self._kinds = kinds
+        self._masks = Masks(patterns) if patterns else None
+        self._detector = Detector(frozenset(kinds)) if kinds else None
+        self._joined: dict[Limits, Limits] = {}
+
+    def joined(self, other: "Limits") -> "Limits":
+        """The limits on a value that two entries fit."""
+        both = self._joined.get(other)
+        if both is None:
+            lengths = [length for length in (self._max_length, other._max_length) if length is not None]
+            both = self._joined[other] = Limits(
+                self._patterns + other._patterns, min(lengths, default=None), self._kinds + other._kinds
+            )
+        return both
+
+    def apply(
+        self,
+        value: object,
+        key: str = "",
+        detected: dict[str, int] | None = None,
+        may_hold_secrets: bool = False,
+    ) -> object:
+        """The same object if it is within the limits, and None if it cannot be brought within them.
+
+        Lists and maps count as JSON. What `detect` finds is counted in `detected`. A value that
+        `may_hold_secrets` has had them masked already, but a mask or a cut can lay another bare.
+        """
+        detector = self._detector
+        if detector is not None:
+            detector.counts = {} if detected is None else detected
         for _ in range(_MAX_ROUNDS):
-            # A pattern could take a part of a card number, after which its checksum would fail.
-            limited = text if detector is None else detector.mask(text)
-            if masks is not None:
-                limited = mask_scalars(limited, masks)
-            if max_length is not None:
-                limited = _cut(limited, max_length)
-            if limited == text:
-                return text
-            text = limited
-    except (RecursionError, orjson.JSONEncodeError):
-        pass
-    return None
+            limited = self._limit_value(value if detector is None else detector.mask_under(key, value))
+            if limited is value or not may_hold_secrets:
+                return limited
+            value = _map_strings(limited, mask_secrets)
+            if value == limited:
+                return limited
+        return None
+
+    def _limit_value(self, value: object) -> object:
+        if isinstance(value, str):
+            limited = self._limit_text(value, 0)
+            return value if limited == value else limited
+        # A number is valid JSON alone, but would be taken for plain text.
+        text = dump([value])
+        limited = self._limit_text(text, len("[]"))
+        if limited == text:
+            return value
+        items = orjson.loads(limited or "[]")
+        return items[0] if items else None
+
+    def _limit_text(self, text: str, extra_length: int) -> str | None:
+        detector, masks, max_length = self._detector, self._masks, self._max_length
+        try:
+            for _ in range(_MAX_ROUNDS):
+                # A pattern could take a part of a card number, after which its checksum would fail.
+                limited = text if detector is None else detector.mask(text)
+                if masks is not None:
+                    limited = mask_scalars(limited, masks)
+                if max_length is not None:
+                    limited = _cut(limited, max_length + extra_length)
+                if limited == text:
+                    return text
+                text = limited
+        except (RecursionError, orjson.JSONEncodeError):
+            pass
+        return None
 
 
 def limit_value(
     value: object,
     patterns: Sequence[str],
     max_length: int | None,
-    kinds: Sequence[str] = (),
-    key: str = "",
-    detected: dict[str, int] | None = None,
-    may_hold_secrets: bool = False,
+    kinds: Sequence[str],
+    key: str,
+    detected: dict[str, int],
+    may_hold_secrets: bool,
 ) -> object:
-    """The same object if it is within the limits; None as for `limit_text`. Lists and maps count as JSON.
-
-    What is found of `kinds` is counted in `detected`. A value that `may_hold_secrets` has had them masked
-    already, but a mask or a cut can lay another bare.
-    """
-    detector = detector_of(tuple(kinds)) if kinds else None
-    if detector is not None:
-        detector.counts = {} if detected is None else detected
-    for _ in range(_MAX_ROUNDS):
-        limited = value if detector is None else detector.mask_under(key, value)
-        limited = _limit_once(limited, patterns, max_length, detector)
-        if limited is value or not may_hold_secrets:
-            return limited
-        value = _map_strings(limited, mask_secrets)
-        if value == limited:
-            return limited
-    return None
+    limits = _limits_of(tuple(patterns), max_length, tuple(kinds), get_ident())
+    return limits.apply(value, key, detected, may_hold_secrets)
 
 
-def _limit_once(
-    value: object, patterns: Sequence[str], max_length: int | None, detector: Detector | None
-) -> object:
-    if isinstance(value, str):
-        limited = limit_text(value, patterns, max_length, detector)
-        return value if limited == value else limited
-    # A number is valid JSON alone, but would be taken for plain text.
-    text = dump([value])
-    limited = limit_text(text, patterns, None if max_length is None else max_length + len("[]"), detector)
-    if limited == text:
-        return value
-    items = orjson.loads(limited or "[]")
-    return items[0] if items else None
+@lru_cache
+def _limits_of(patterns: tuple[str, ...], length: int | None, kinds: tuple[str, ...], _thread: int) -> Limits:
+    return Limits(patterns, length, kinds)
 
 
 def _cut(text: str, length: int) -> str:

@@ -1,7 +1,6 @@
 """The user's patterns, matched by RE2 in linear time."""
 
 import re
-from functools import lru_cache
 from typing import Any, Final, final
 
 from spanwarden.redaction.scalars import Masker
@@ -86,8 +85,3 @@ def _as_set(patterns: list[bytes]) -> Any:
     except re2.error:
         return None
     return together
-
-
-@lru_cache
-def masks_of(patterns: tuple[str, ...]) -> Masks:
-    return Masks(patterns)

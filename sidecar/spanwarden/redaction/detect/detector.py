@@ -2,7 +2,6 @@
 
 import re
 from functools import lru_cache
-from threading import get_ident
 from typing import Final, final
 
 import orjson
@@ -116,13 +115,3 @@ def _may_be_json_number(data: bytes, match: Match) -> bool:
 @lru_cache(maxsize=4096)
 def _is_telling(key: str) -> bool:
     return _telling_key.search(key.encode()) is not None
-
-
-def detector_of(kinds: tuple[str, ...]) -> Detector:
-    """Each thread gets its own, because of `counts`."""
-    return _detector_of(kinds, get_ident())
-
-
-@lru_cache
-def _detector_of(kinds: tuple[str, ...], _thread: int) -> Detector:
-    return Detector(frozenset(kinds))
