@@ -12,6 +12,7 @@ from spanwarden.conventions.names import is_free_text
 from spanwarden.conventions.patterns import Patterns
 from spanwarden.otlp.wire.batch import Batch, Node
 from spanwarden.otlp.wire.keys import Key
+from spanwarden.redaction.limits import Limits
 from spanwarden.redaction.policy import RECORD_CONDITIONS, SEVERITIES, SEVERITY_SYNONYMS, Allow
 
 
@@ -67,7 +68,7 @@ class AllowRule:
         self.number: i64 = number
         """The opening under which its uses are counted."""
         self.allow = allow
-        self.limited = allow.limited
+        self.limits = Limits(allow.mask, allow.max_length, allow.detect) if allow.limited else None
         self._until = allow.until
         self._keys = Patterns([name for name in allow.content if name != ALL and name not in CLASSES])
         self._classes = [

@@ -30,7 +30,7 @@ from spanwarden.redaction.allowlist import AllowRule, Place
 from spanwarden.redaction.counts import DROP, KEEP, MASK, NOTHING, OBSERVE, SECRETS, WITHHOLD, Counts
 from spanwarden.redaction.defaults import GUARDED, OPEN, REMOVE, WITHHELD, Defaults
 from spanwarden.redaction.fields import KeptKeys
-from spanwarden.redaction.limits import limit_value
+from spanwarden.redaction.limits import Limits
 from spanwarden.redaction.messages import Templates
 from spanwarden.redaction.removed import ContentRecorder
 from spanwarden.redaction.secrets import mask_secrets
@@ -121,7 +121,8 @@ class Decisions:
             outcome = self._without_secrets(key, text)
         elif opening != NOTHING:
             passing = self._without_secrets(key, text)
-            limited = self._limited(key, key.content, passing)
+            limits = self._limits(key, key.content)
+            limited = passing if limits is None else self._limited(limits, key, key.content, passing)
             if limited is passing:
                 return passing
             outcome = limited if isinstance(limited, str) else default
@@ -202,10 +203,11 @@ class Decisions:
             return self._observed(key, content_class, start, end, path)
         if opening != NOTHING:
             allowed = self._allowed(key, start, end, path)
-            if not self._limits(key, content_class):
+            limits = self._limits(key, content_class)
+            if limits is None:
                 return allowed
             value = read_value(allowed, 0, len(allowed)) if allowed else read_value(self._data, start, end)
-            limited = self._limited(key, content_class, value)
+            limited = self._limited(limits, key, content_class, value)
             if limited is value:
                 return allowed
             if limited is not None:
@@ -248,22 +250,18 @@ class Decisions:
         self.counts.count(key, key.content, WITHHOLD, KEEP, start, end)
         self._kept += 1
 
-    def _limits(self, key: Key, content_class: i64) -> list[AllowRule]:
+    def _limits(self, key: Key, content_class: i64) -> Limits | None:
         """Masking wins over keeping, so the limits of every entry that fits apply."""
-        return [rule for rule in self.rules if rule.limited and rule.fits(self.place, key, content_class)]
+        limits: Limits | None = None
+        for rule in self.rules:
+            own = rule.limits
+            if own is not None and rule.fits(self.place, key, content_class):
+                limits = own if limits is None else limits.joined(own)
+        return limits
 
-    def _limited(self, key: Key, content_class: i64, value: object) -> object:
-        """The same object if the allowlist's limits leave it alone. Counts it if they do not."""
-        limits = [rule.allow for rule in self._limits(key, content_class)]
-        if not limits:
-            return value
-        lengths = [allow.max_length for allow in limits if allow.max_length is not None]
-        masks = [pattern for allow in limits for pattern in allow.mask]
-        kinds = [kind for allow in limits for kind in allow.detect]
-        length = min(lengths) if lengths else None
-        limited = limit_value(
-            value, masks, length, kinds, key.name, self.counts.detected, self._may_hold_secrets(key)
-        )
+    def _limited(self, limits: Limits, key: Key, content_class: i64, value: object) -> object:
+        """The same object if the limits leave it alone. Counts it if they do not."""
+        limited = limits.apply(value, key.name, self.counts.detected, self._may_hold_secrets(key))
         if limited is not value:
             self._count(key, content_class, MASK, 0, 0)
         return limited
