@@ -160,6 +160,14 @@ def test_what_stands_around_a_match(text, masked):
     assert detect(masked) is masked
 
 
+def test_a_number_is_found_wherever_it_starts():
+    for before in range(18):
+        for filler in (" ", ":", "/", "°"):
+            assert (
+                detect(filler * before + "8.8.8.8" + " " * before) == filler * before + "[ip]" + " " * before
+            )
+
+
 def test_only_the_listed_kinds_are_masked():
     assert (
         detect("ann@example.com 8.8.8.8 4111111111111111", ("ip",)) == "ann@example.com [ip] 4111111111111111"

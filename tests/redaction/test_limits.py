@@ -47,6 +47,15 @@ def test_matches_are_masked_and_json_stays_json(text, patterns, masked):
     assert allowed(text, mask=tuple(patterns)) == masked
 
 
+@pytest.mark.parametrize(
+    "pattern", ["^ab", "ab$", r"\Aab", r"ab\z", r"(?m)^ab", r"\[^|^ab", r"[^x]b", r"\bab\b"]
+)
+def test_each_string_of_json_is_a_text_of_its_own(pattern):
+    for written in ("ab", r"\u0061\u0062"):
+        text = rf'{{"x\"\\": "{written}", "{written}": ["\n"]}}'
+        assert allowed(text, mask=(pattern,)) == text.replace(written, "[masked]")
+
+
 def test_structured_values_keep_their_shape():
     value = [{"card": 4111111111111111, "file": b"a@b.c", "ok": True, "n": 0.5}]
     masked = [{"card": "[masked]", "file": "[masked]", "ok": True, "n": 0.5}]
@@ -76,6 +85,13 @@ def test_json_loses_the_ends_of_its_longest_strings_first():
     assert len(cut) == 300
     assert first["parts"][0]["content"].endswith("xx…")
     assert second == message("short")
+
+
+@pytest.mark.parametrize(("sign", "width"), [("é", 1), ("🙂", 1), ('"', 2), ("\n", 2), ("\x01", 6)])
+def test_json_keeps_as_much_as_fits_with_its_escapes(sign, width):
+    for length in range(250, 262):
+        first, second = json.loads(allowed(json.dumps([sign * 500, "x" * 20]), max_length=length))
+        assert (first, second) == (sign * ((length - len('["",""]') - 20) // width - 1) + "…", "x" * 20)
 
 
 def test_json_with_too_many_items_keeps_its_first():

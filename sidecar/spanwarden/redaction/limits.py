@@ -1,13 +1,11 @@
 """Masks and shortens content that the allowlist lets through. JSON stays JSON."""
 
 import re
-from bisect import bisect
-from collections.abc import Callable, Sequence
-from functools import lru_cache
-from threading import get_ident
+from collections.abc import Callable
 from typing import Final, final
 
 import orjson
+from mypy_extensions import i64
 
 from spanwarden.redaction.detect.detector import Detector
 from spanwarden.redaction.detect.kinds import KINDS, marker
@@ -21,6 +19,8 @@ MIN_LENGTH: Final = 16
 """No string is cut shorter, which spares the roles and part types that give a message its shape."""
 
 _marker: Final = re.compile("|".join([re.escape(each) for each in (MASKED, *map(marker, KINDS))]))
+# How many characters JSON takes to write each one of ASCII.
+_WIDTHS: Final = bytes([len(dump(chr(code))) - len('""') for code in range(0x80)])
 # A mask or a cut can bring about a new match. A second Spanwarden must find nothing left to do.
 _MAX_ROUNDS: Final = 8
 
@@ -103,24 +103,6 @@ class Limits:
         return None
 
 
-def limit_value(
-    value: object,
-    patterns: Sequence[str],
-    max_length: int | None,
-    kinds: Sequence[str],
-    key: str,
-    detected: dict[str, int],
-    may_hold_secrets: bool,
-) -> object:
-    limits = _limits_of(tuple(patterns), max_length, tuple(kinds), get_ident())
-    return limits.apply(value, key, detected, may_hold_secrets)
-
-
-@lru_cache
-def _limits_of(patterns: tuple[str, ...], length: int | None, kinds: tuple[str, ...], _thread: int) -> Limits:
-    return Limits(patterns, length, kinds)
-
-
 def _cut(text: str, length: int) -> str:
     """JSON gives up the ends of its longest strings first, and only then its last items."""
     if len(text) <= length:
@@ -128,10 +110,9 @@ def _cut(text: str, length: int) -> str:
     document = parse(text)
     if document is None:
         return _cut_plain(text, length)
-    strings = _long_strings(document, [])
-    room = length - len(dump(document)) + len(dump(strings))
-    lengths = range(MIN_LENGTH + 1, length + 1)
-    longest = MIN_LENGTH + bisect(lengths, room, key=lambda most: len(dump([s[:most] for s in strings])))
+    strings: list[str] = []
+    room = length - len(dump(_shortest(document, strings)))
+    longest = _longest_that_fits(strings, room, length)
     # That took each string for plain text. One that is JSON itself can come out a little longer.
     step = 0
     while len(result := dump(shorter := _cut_strings(document, longest))) > length:
@@ -142,13 +123,32 @@ def _cut(text: str, length: int) -> str:
     return result
 
 
-def _long_strings(value: object, found: list[str]) -> list[str]:
+def _shortest(value: object, long_strings: list[str]) -> object:
+    """The value with its strings cut to MIN_LENGTH. Those that were longer are added to `long_strings`."""
     if isinstance(value, str) and len(value) > MIN_LENGTH:
-        found.append(value)
-    elif isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            _long_strings(item, found)
-    return found
+        long_strings.append(value)
+        return value[:MIN_LENGTH]
+    if isinstance(value, list):
+        return [_shortest(item, long_strings) for item in value]
+    if isinstance(value, dict):
+        return {key: _shortest(item, long_strings) for key, item in value.items()}
+    return value
+
+
+def _longest_that_fits(strings: list[str], room: i64, most: i64) -> i64:
+    """Gives each string one more character in turn, until they take more than `room` in JSON."""
+    strings.sort(key=len, reverse=True)
+    length: i64 = MIN_LENGTH
+    while length < most:
+        for text in strings:
+            if len(text) <= length:
+                break
+            code: i64 = ord(text[length])
+            room -= _WIDTHS[code] if code < 0x80 else 1
+        if room < 0:
+            break
+        length += 1
+    return length
 
 
 def _cut_plain(text: str, length: int) -> str:

@@ -8,15 +8,19 @@ from spanwarden.redaction.scalars import Masker
 MASKED: Final = "[masked]"
 
 _marker: Final = re.compile(re.escape(MASKED).encode())
-_END_OF_TEXT: Final = rb"\z"
+# What may tie a pattern to the start or the end of a text. After a bracket that opens a class, `^` does not.
+_anchor: Final = re.compile(r"\$|\\[Az]|(?<!\[)\^|\\\[\^")
+_END_OF_TEXT: Final = r"\z"
 
 
-def _library() -> tuple[Any, Any]:
+def _library(in_bytes: bool = False) -> tuple[Any, Any]:
     """RE2 and its options. It is imported only where `mask` or `detect` is configured."""
     import re2  # type: ignore[import-untyped]
 
     options = re2.Options()
     options.log_errors = False
+    if in_bytes:
+        options.encoding = re2.Options.Encoding.LATIN1
     return re2, options
 
 
@@ -31,9 +35,31 @@ def compile_mask(pattern: str) -> Any:
 
 def compile_for_bytes(pattern: str) -> Any:
     """One of the product's own patterns, in which a character is a byte."""
-    re2, options = _library()
-    options.encoding = re2.Options.Encoding.LATIN1
+    re2, options = _library(in_bytes=True)
     return re2.compile(pattern.encode(), options)
+
+
+@final
+class PatternSet:
+    """Tells in one pass which of some patterns are worth a search. Even for one, that is the quicker call."""
+
+    def __init__(self, patterns: tuple[str, ...], in_bytes: bool = False) -> None:
+        re2, options = _library(in_bytes)
+        self._all = list(range(len(patterns)))
+        self._set: Any = re2.Set.SearchSet(options)
+        try:
+            for pattern in (*patterns, _END_OF_TEXT):
+                self._set.Add(pattern)
+            self._set.Compile()
+        except re2.error:  # They are too large to compile as one.
+            self._set = None
+
+    def matching(self, data: bytes) -> list[int]:
+        """The numbers of the patterns that may match."""
+        numbers: list[int] | None = None if self._set is None else self._set.Match(data)
+        if numbers is None:  # A pass that misses even the end of the text has failed.
+            return self._all
+        return [number for number in numbers if number < len(self._all)]
 
 
 @final
@@ -41,7 +67,8 @@ class Masks(Masker):
     def __init__(self, patterns: tuple[str, ...]) -> None:
         super().__init__()
         self._each = [compile_mask(pattern) for pattern in patterns]
-        self._together = _as_set([*(pattern.encode() for pattern in patterns), _END_OF_TEXT])
+        self._together = PatternSet(patterns)
+        self._anchored = any(_anchor.search(pattern) for pattern in patterns)
 
     def plain(self, text: str) -> str:
         """Matches that overlap each other, or an earlier mask, become one mask."""
@@ -61,27 +88,12 @@ class Masks(Masker):
         boundary = len(member[:value_at].encode())
         return MASKED if any(start < boundary < end for start, end in self._find(member.encode())) else ""
 
+    def is_clean_as_written(self, text: str) -> bool:
+        return not self._anchored and not self._together.matching(text.encode())
+
     def _find(self, data: bytes) -> list[tuple[int, int]]:
         """The extent of every match that is not empty."""
-        masks = self._each
-        # One pass tells which patterns match at all. If it misses even the end of the text, it has failed.
-        matching: list[int] | None = self._together.Match(data) if self._together else None
-        if matching:
-            if matching == [len(masks)]:
-                return []
-            masks = [masks[number] for number in matching if number < len(masks)]
-        spans: list[tuple[int, int]] = [found.span() for mask in masks for found in mask.finditer(data)]
+        spans: list[tuple[int, int]] = []
+        for number in self._together.matching(data):
+            spans += [found.span() for found in self._each[number].finditer(data)]
         return [span for span in spans if span[0] < span[1]]
-
-
-def _as_set(patterns: list[bytes]) -> Any:
-    """None if they are too large to compile as one."""
-    re2, options = _library()
-    together = re2.Set.SearchSet(options)
-    try:
-        for pattern in patterns:
-            together.Add(pattern)
-        together.Compile()
-    except re2.error:
-        return None
-    return together

@@ -8,7 +8,7 @@ from mypy_extensions import i64
 
 from spanwarden.redaction.detect.boundaries import byte_at, end_of_escape, follows_word, is_alphanumeric
 from spanwarden.redaction.detect.kinds import EMAIL, IP, Match
-from spanwarden.redaction.masks import compile_for_bytes
+from spanwarden.redaction.masks import PatternSet, compile_for_bytes
 from spanwarden.redaction.secrets import SIGN_OF_SECRET
 
 # Latin, Greek, Cyrillic, Hebrew and Arabic, in UTF-8 or escaped. A script with no spaces would join it.
@@ -42,13 +42,16 @@ _no_address: Final = re.compile(rb"REDACTED@.*|.*@[0-9]x\.(?:png|jpe?g|gif|webp|
 @final
 class Addresses:
     def __init__(self, with_secrets: bool) -> None:
-        self._addresses = compile_for_bytes(f"{_EMAIL}|{_IPV6}")
-        self._first = (
-            compile_for_bytes(f"{_EMAIL}|{_IPV6}|{SIGN_OF_SECRET}") if with_secrets else self._addresses
-        )
+        addresses = f"{_EMAIL}|{_IPV6}"
+        first = f"{addresses}|{SIGN_OF_SECRET}" if with_secrets else addresses
+        self._addresses = compile_for_bytes(addresses)
+        self._first = compile_for_bytes(first)
+        self._any = PatternSet((first,), in_bytes=True)
 
     def find(self, data: bytes, found: list[Match]) -> bool:
         """Adds the addresses to `found`. Returns whether the data may hold a secret."""
+        if not self._any.matching(data):
+            return False
         secret_at = _search(self._first, data, 0, found)
         if secret_at >= 0:
             # One sign is enough. Each further one inside a long word would make RE2 read that word again.

@@ -26,15 +26,19 @@ _COUNTRIES: Final = {
     32: "LC",
     33: "RU",
 }
-_LENGTHS: Final = {code.encode(): length for length, codes in _COUNTRIES.items() for code in codes.split()}
+_LENGTHS: Final = {
+    int.from_bytes(code.lower().encode()): length
+    for length, codes in _COUNTRIES.items()
+    for code in codes.split()
+}
 _GAP: Final = rb"[ .-]|\xc2\xa0|\xe2\x80\xaf|\\{1,8}u(?:00[aA]0|202[fF])"
 _gap: Final = re.compile(_GAP)
 _shapes: Final[dict[int, re.Pattern[bytes]]] = {}
 
 
 def end_of_iban(data: bytes, start: i64) -> i64:
-    """Where the IBAN that begins at `start` ends, or 0 if there is none."""
-    length = _LENGTHS.get(data[start : start + 2].upper())
+    """Where the IBAN that begins with the two letters at `start` ends, or 0 if there is none."""
+    length = _LENGTHS.get(data[start] << 8 | data[start + 1] | 0x2020)
     if length is None:
         return 0
     if length not in _shapes:

@@ -7,6 +7,7 @@ date, a decimal or part of an id, and cost nothing more. The others are rewritte
 import re
 from typing import Final, final
 
+from librt.strings import read_i64_le
 from mypy_extensions import i64
 
 from spanwarden.conventions.shapes import passes_luhn
@@ -31,6 +32,9 @@ _DOT: Final = 0x2E
 _SLASH: Final = 0x2F
 _UNDERSCORE: Final = 0x5F
 _E: Final = 0x65
+_ZEROS: Final = 0x3030303030303030
+_TENS: Final = 0x0A0A0A0A0A0A0A0A
+_HIGH_BITS: Final = -0x7F7F7F7F7F7F7F80  # 0x8080...80 as a signed word
 _MIN_DIGITS: Final = 7
 _MAX_PHONE_DIGITS: Final = 15
 _MAX_CARD_DIGITS: Final = 19
@@ -86,7 +90,19 @@ def find_numbers(data: bytes, found: list[Match]) -> None:
     size: i64 = len(data)
     at: i64 = 0
     while at < size:
-        at = _read_run(data, at, found) if is_digit(data[at]) else at + 1
+        if at + 8 <= size and not _has_digit(read_i64_le(data, at)):
+            at += 8
+        else:
+            while at < size and not is_digit(data[at]):
+                at += 1
+            if at < size:
+                at = _read_run(data, at, found)
+
+
+def _has_digit(word: i64) -> bool:
+    """Tests eight bytes at once: digits become 0 to 9, and subtracting 10 sets the high bit of just those."""
+    values = word ^ _ZEROS
+    return (values - _TENS) & ~values & _HIGH_BITS != 0
 
 
 def _read_run(data: bytes, start: i64, found: list[Match]) -> i64:
@@ -127,7 +143,8 @@ def _end_of_iban(data: bytes, digit: i64, found: list[Match]) -> i64:
     start = digit - (3 if byte_at(data, digit - 1) == _SPACE else 2)
     if not (is_letter(byte_at(data, start)) and is_letter(byte_at(data, start + 1))):
         return 0
-    if follows_word(data, start) or end_of_escape(data, start) > start:
+    # A country's two letters begin a word, and two check digits follow them.
+    if is_letter(byte_at(data, digit + 1)) or follows_word(data, start) or end_of_escape(data, start) > start:
         return 0
     end = end_of_iban(data, start)
     if end > 0:
