@@ -26,7 +26,7 @@ WELL_KNOWN = [
 ]
 _DELETIONS = {
     f"{signal}_statements": [f'delete_key({context}.attributes, "{key}")' for key in WELL_KNOWN]
-    for signal, context in (("trace", "span"), ("log", "log"))
+    for signal, context in (("trace", "span"), ("log", "log"), ("metric", "datapoint"))
 }
 # The Collector's stock ways to get rid of the five attributes. The redaction processor can only mask them.
 BASELINES = {
@@ -96,9 +96,11 @@ class Collector(Contender):
         protocols = {name: {"endpoint": f"127.0.0.1:{port}"} for name, port in self.ports.items()}
         protocols["grpc"]["max_recv_msg_size_mib"] = 20
         route = {"receivers": ["otlp"], "exporters": [f"otlp_{protocol}"]}
+        any_signal = route | {"processors": [name for name in self.processors if name != "groupbytrace"]}
         pipelines = {
             "traces": route | {"processors": list(self.processors)},
-            "logs": route | {"processors": [name for name in self.processors if name != "groupbytrace"]},
+            "logs": any_signal,
+            "metrics": any_signal,
         }
         return [BINARY], {
             "receivers": {"otlp": {"protocols": protocols}},

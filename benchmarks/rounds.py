@@ -10,10 +10,9 @@ import time
 
 from benchmarks.contenders import Spanwarden
 from benchmarks.sender import send_all
-from benchmarks.traffic import MARKER
+from benchmarks.traffic import MARKER, count_records
 from spanwarden.otlp.messages import REQUESTS
 from tests.support import captures
-from tests.support.builders import records
 
 
 def workload_parser(description):
@@ -55,7 +54,7 @@ async def check(contender, sink, expected):
     while arrived < expected and time.monotonic() < deadline:
         await asyncio.sleep(0.05)
         for signal, data in sink.take():
-            arrived += len(records(REQUESTS[signal].FromString(data)))
+            arrived += count_records(REQUESTS[signal].FromString(data))
             if isinstance(contender, Spanwarden) and (MARKER.encode() in data or captures.MARKER in data):
                 sys.exit(f"{contender.name} forwarded content")
     if arrived != expected:

@@ -10,7 +10,7 @@ from spanwarden.audit.extract.extractor import Extractor
 from spanwarden.audit.settings import Settings
 from spanwarden.otlp.json.decoder import from_json
 from spanwarden.otlp.messages import REQUESTS
-from spanwarden.otlp.signals import LOGS, TRACES, Signal
+from spanwarden.otlp.signals import LOGS, METRICS, TRACES, Signal
 from spanwarden.redaction.policy import Policy
 from spanwarden.redaction.redactor import Redactor
 from tests.support import captures
@@ -28,6 +28,13 @@ class Batch:
     data: bytes
     records: int
     genai_traces: int
+
+
+def count_records(request):
+    """Spans, log records or data points."""
+    if not isinstance(request, REQUESTS[METRICS]):
+        return len(records(request))
+    return sum(len(getattr(metric, metric.WhichOneof("data")).data_points) for metric in records(request))
 
 
 class Writer:
