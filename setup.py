@@ -1,6 +1,7 @@
 """Compiles the hot modules with mypyc. Everything else about the package is in pyproject.toml."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -44,6 +45,11 @@ LINUX_FLAGS = [
     "--param=max-inline-insns-auto=100",
     "--param=inline-unit-growth=120",
 ]
+# A third of the generated C runs once, on import, and would take most of the optimiser's time.
+RUNS_ONCE = re.compile(
+    r"^(?=(?:char CPyDef_\w+__top_level__|int CPyExec_\w+|int CPyGlobalsInit)\(.*\)\s\{$)", re.M
+)
+UNOPTIMISED = '__attribute__((optimize("O0"))) '
 
 
 def hot_extensions(target_dir: str) -> list[Extension]:
@@ -64,8 +70,15 @@ def hot_extensions(target_dir: str) -> list[Extension]:
         f"--cache-dir={os.devnull}",
     ]
     extensions = mypycify(
-        [*options, *modules], group_name="spanwarden.native", debug_level="0", target_dir=target_dir
+        [*options, *modules],
+        group_name="spanwarden.native",
+        opt_level="2",
+        debug_level="0",
+        target_dir=target_dir,
     )
+    if sys.platform == "linux":
+        for path in map(Path, extensions[0].sources):
+            path.write_text(RUNS_ONCE.sub(UNOPTIMISED, path.read_text()))
     if os.name == "posix":
         flags = UNIX_FLAGS + LINUX_FLAGS if sys.platform == "linux" else UNIX_FLAGS
         for extension in extensions:

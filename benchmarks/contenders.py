@@ -95,13 +95,12 @@ class Collector(Contender):
         }
         protocols = {name: {"endpoint": f"127.0.0.1:{port}"} for name, port in self.ports.items()}
         protocols["grpc"]["max_recv_msg_size_mib"] = 20
-        route = {"receivers": ["otlp"], "exporters": [f"otlp_{protocol}"]}
-        any_signal = route | {"processors": [name for name in self.processors if name != "groupbytrace"]}
-        pipelines = {
-            "traces": route | {"processors": list(self.processors)},
-            "logs": any_signal,
-            "metrics": any_signal,
+        route = {
+            "receivers": ["otlp"],
+            "processors": list(self.processors),
+            "exporters": [f"otlp_{protocol}"],
         }
+        pipelines = {signal: dict(route) for signal in ("traces", "logs", "metrics")}
         return [BINARY], {
             "receivers": {"otlp": {"protocols": protocols}},
             "processors": self.processors,
@@ -133,10 +132,11 @@ class Spanwarden(Contender):
         return sum(sample.value for family in families for sample in family.samples if sample.name == metric)
 
     async def finish(self, traces):
+        await asyncio.sleep(1.5)  # Each scrape counts as the sidecar's work, so one should be enough.
         for _ in range(60):
-            await asyncio.sleep(0.6)
             if (verdicts := self.total("spanwarden_traces_total")) >= traces:
                 break
+            await asyncio.sleep(0.6)
         if verdicts != traces:
             sys.exit(f"{self.name} gave {verdicts:.0f} verdicts for {traces} traces")
 

@@ -59,10 +59,11 @@ class Request:
         )
         frames = "".join(frame.format(_PACKAGES, self.rng.randrange(900)) for _ in range(20))
         message = f"connection refused while saving {self.id}"
+        stack = f"Traceback (most recent call last):\n{frames}ConnectionError: {message}\n"
         return {
             "exception.type": "ConnectionError",
             "exception.message": message,
-            "exception.stacktrace": f"Traceback (most recent call last):\n{frames}ConnectionError: {message}\n",
+            "exception.stacktrace": stack,
         }
 
     def _served(self):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks import traffic
+from benchmarks import ordinary, traffic
 from benchmarks.contenders import BASELINES, Collector, Spanwarden
 from benchmarks.rounds import compare, header, ratio, row, workload_parser
 from benchmarks.sender import Transport
@@ -14,12 +14,18 @@ from benchmarks.sink import Sink
 from tests.support import captures
 
 GRPC, HTTP = Transport("grpc"), Transport("http")
+TRUSTED = " with `trust`"
 
 
 def workloads(folder):
     """Each with its traffic, its transport and the number of records in a round."""
     mix = partial(traffic.captured_mix, folder=folder)
     eights = partial(traffic.agent_spans, batch_size=8)
+    service = {
+        "Service spans": (ordinary.service_spans, HTTP, 200_000),
+        "Service logs": (ordinary.service_logs, HTTP, 200_000),
+        "Service metrics": (ordinary.service_metrics, HTTP, 500_000),
+    }
     return {
         "Agent spans, gRPC": (traffic.agent_spans, GRPC, 160_000),
         "Agent spans, HTTP": (traffic.agent_spans, HTTP, 160_000),
@@ -34,6 +40,7 @@ def workloads(folder):
         "OTLP/JSON": (traffic.agent_spans, Transport("http", json=True), 65_000),
         "8 spans a request, gRPC": (eights, GRPC, 24_000),
         "8 spans a request, HTTP": (eights, HTTP, 24_000),
+        **{f"{name}{trust}, HTTP": load for name, load in service.items() for trust in ("", TRUSTED)},
     }
 
 
@@ -45,7 +52,8 @@ async def main(options):
                 continue
             batches = make(options.seed)
             baselines = [Collector(key, BASELINES[key]) for key in options.baselines]
-            contenders = [Spanwarden(), Collector("none", {}), *baselines]
+            config = {"redaction": {"trust": [ordinary.SERVICE]}} if TRUSTED in name else {}
+            contenders = [Spanwarden(config=config), Collector("none", {}), *baselines]
             rates = await compare(contenders, batches, transport, sink, options.rounds, size)
             ours = rates["Spanwarden"]
             best = max(options.baselines, key=lambda key, rates=rates: statistics.median(rates[key]))

@@ -6,6 +6,7 @@ from spanwarden.conventions.identity import Identity
 from spanwarden.conventions.names import is_free_text, is_genai_file, is_genai_name
 from spanwarden.otlp.signals import TRACES
 from spanwarden.otlp.wire.index import index
+from spanwarden.otlp.wire.keys import ValueCache
 from spanwarden.redaction.defaults import GUARDED, REMOVE, SHORT, Defaults
 from spanwarden.redaction.messages import Templates
 from spanwarden.redaction.secrets import mask_secrets
@@ -119,5 +120,5 @@ def by_default(pair, guard):
     alone.attributes.append(pair)
     batch = index(TRACES, traces(alone).SerializeToString(), KEYS)
     (node,) = batch.sections[0].records
-    defaults = Defaults(batch, Identity(batch), TEMPLATES)
+    defaults = Defaults(batch, Identity(batch), TEMPLATES, ValueCache(bits=1, max_length=0))
     return defaults.outcome(node, batch.key(node.first), *batch.value_extent(node.first), guard)

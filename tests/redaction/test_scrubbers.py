@@ -75,10 +75,10 @@ def test_statements(system, statement, masked):
     ],
 )
 def test_stack_traces(stack, frames):
-    assert keep_frames(stack, "") == frames == keep_frames(frames, "")
+    assert keep_frames(stack.encode(), b"") == frames.encode() == keep_frames(frames.encode(), b"")
 
 
 def test_a_traceback_pasted_into_the_message_is_no_part_of_the_stack():
-    message = 'help me with\n  File "secret.py", line 1, in plan'
-    frame = '  File "app.py", line 2, in ask'
-    assert keep_frames(f"{frame}\nValueError: {message}", message) == frame
+    message = b'help me with\n  File "secret.py", line 1, in plan'
+    frame = b'  File "app.py", line 2, in ask'
+    assert keep_frames(frame + b"\nValueError: " + message, message) == frame

@@ -7,9 +7,9 @@ import re
 from hashlib import blake2b
 from typing import Final
 
-from mypy_extensions import i64
-
 from spanwarden.conventions.dialect import expand, gather, word_list
+from spanwarden.conventions.prefilter import Prefilter
+from spanwarden.conventions.runs import UUID_LENGTH, count_digits, is_uuid, longest_number, longest_run
 
 # Any number below this is too short to be a card or phone number.
 MAX_HARMLESS_NUMBER: Final = 10**8
@@ -26,33 +26,35 @@ _SENTENCE_HEAD: Final = 1024
 _SHORTEST_KEY: Final = 13
 _SHORTEST_RANDOM_SEGMENT: Final = 20
 _SHORTEST_RANDOM_RUN: Final = 32
-_UUID_LENGTH: Final = 36
+_SHORTEST_SEGMENT_RUN: Final = 12
 _PHONE_DIGITS: Final = 8
 _LONG_NUMBER_DIGITS: Final = 9
 _SLUG_JOINTS: Final = 5
 _CONVERSATIONAL: Final = word_list("conversational")
 _LINKING: Final = word_list("linking")
 
-KEY_PREFIX: Final = r"(?:[spr]k|gsk|xai|hf|npm|glpat|gh[pousr]|github_pat|xox[a-z]|pplx|whsec)[-_]"
+_ISSUERS: Final = "[spr]k|gsk|xai|hf|npm|glpat|gh[pousr]|github_pat|xox[a-z]|pplx|whsec"
+KEY_PREFIX: Final = rf"(?:{_ISSUERS})[-_]"
 SECRET_TOKEN: Final = (
     rf"(?<![A-Za-z0-9])(?:{KEY_PREFIX}"
     r"(?=[\w-]{0,64}[0-9A-Z])[\w-]{16,}+|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}+|eyJ[\w-]{8,512}+\.[\w.-]++)"
 )
 """API keys and JSON web tokens, by the prefixes that their issuers give them."""
+KEY_STARTS: Final = Prefilter(
+    [f"{issuer}[-_]" for issuer in _ISSUERS.split("|")] + ["A[KS]IA", "AIza", "eyJ"]
+)
 
 _secret_token: Final = re.compile(SECRET_TOKEN, re.ASCII)
 _email: Final = re.compile(r"[\w.+-](?:@|%40)[\w-]++\.(?:[\w-]++\.)*[^\W\d]{2}")
 _uuid: Final = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _hex_id: Final = re.compile(r"(?<![0-9a-z])(?=[0-9]*[a-f])[0-9a-f]{12,64}(?![0-9a-z])", re.IGNORECASE)
 _date: Final = re.compile(r"(?<![0-9])20[0-9]{2}(-?)[01][0-9]\1[0-3][0-9](?![0-9])")
-_long_number: Final = re.compile(r"[0-9](?:[-. ]?[0-9]){8}")
 _card: Final = re.compile(r"(?<![\w.])[2-6](?:[- ]?[0-9]){12,18}(?![\w.])")
 _phone_or_ssn: Final = re.compile(r"\+[0-9](?:[-. ()]{0,2}[0-9]){7}|\b[0-9]{3}[-.][0-9]{2,3}[-.][0-9]{4}\b")
 _number: Final = re.compile(
     r"-?(?:0|[1-9][0-9]{0,7})(?:\.[0-9]{1,20})?(?:e-[0-9]{1,3})?|(?i:true|false|null|none)"
 )
 _token: Final = re.compile(r"[A-Za-z0-9_][\w.:/=-]*", re.ASCII)
-_alphanumeric: Final = re.compile(r"[A-Za-z0-9]+")
 _change_of_case: Final = re.compile(r"[a-z](?=[A-Z0-9])|[A-Z](?=[0-9])|[0-9](?=[A-Za-z])")
 _structure: Final = re.compile(r"[\"'`\\?!]|%[0-9A-Fa-f]{2}|\+.*\+")
 _unspaced_script: Final = re.compile(r"[\u0e00-\u109f\u1780-\u17ff\u3000-\u9fff\uff00-\uffef]")
@@ -64,6 +66,7 @@ _path_words: Final = re.compile(rf"[-_.:~,$*<{{\[]*+(?:{_PATH_PIECE}(?:[-_.:~,$*
 _plain_words: Final = re.compile(r"(?: [^\W\dA-Z_]++[,.?!]?){5}(?!\S)")
 _slug: Final = re.compile(r"(?:[A-Za-z]++[-_]){5}[A-Za-z]")
 _id_and_token: Final = re.compile(r"[a-z]*[0-9]{3,}:(?=[\w-]*[0-9A-Z])[\w-]{8,}", re.ASCII)
+_ID_AND_TOKEN: Final = Prefilter(["[0-9]" * 3 + ":" + r"[\w-]" * 8])
 
 
 def stand_in(name: str) -> str:
@@ -78,6 +81,8 @@ def is_number(text: str) -> bool:
 
 def is_token(text: str) -> bool:
     """Whether the text can be an id, a type or a version, and is nothing like a secret or a long number."""
+    if is_uuid(text):
+        return True
     if len(text) > MAX_TOKEN_LENGTH or not _token.fullmatch(text) or "://" in text:
         return False
     return not (_has_long_number(text) or _has_secret(text) or _is_slug(text))
@@ -87,7 +92,7 @@ def has_personal_data(text: str) -> bool:
     """Whether the text holds an e-mail address, or a card, phone or social security number."""
     if ("@" in text or "%40" in text) and _email.search(text):
         return True
-    if not _has_digits(text, _PHONE_DIGITS):
+    if count_digits(text) < _PHONE_DIGITS:
         return False
     if _phone_or_ssn.search(text):
         return True
@@ -95,7 +100,11 @@ def has_personal_data(text: str) -> bool:
 
 
 def has_api_key(text: str) -> bool:
-    return len(text) >= _SHORTEST_KEY and _secret_token.search(text) is not None
+    return (
+        len(text) >= _SHORTEST_KEY
+        and KEY_STARTS.may_match_text(text)
+        and _secret_token.search(text) is not None
+    )
 
 
 def is_prose(text: str, may_be_phrase: bool = False) -> bool:
@@ -140,7 +149,7 @@ def is_conversational(words: list[str]) -> bool:
 
 def is_plain_segment(segment: str) -> bool:
     """Whether a segment of a URL's path is made of words, small numbers, a UUID or a route's placeholder."""
-    if segment == "":
+    if segment == "" or is_uuid(segment):
         return True
     if len(segment) > MAX_TOKEN_LENGTH or _has_long_number(segment) or _is_slug(segment):
         return False
@@ -152,22 +161,32 @@ def is_secret_segment(segment: str) -> bool:
     """Whether a segment of a URL's path looks like a key. A database's id of 24 hex digits does not."""
     if (":" in segment and _id_and_token.fullmatch(segment)) or has_api_key(segment):
         return True
+    if longest_run(segment) < _SHORTEST_SEGMENT_RUN:
+        return False
     text = _replace_uuids(segment, "")
     if len(text) < _SHORTEST_RANDOM_SEGMENT or (len(text) <= 24 and _hex_id.fullmatch(text)):
         return False
-    longest = max([len(run) for run in _alphanumeric.findall(text)], default=0)
+    longest = longest_run(text)
     # A random text changes between letters, capitals and digits at every second step, and words seldom do.
     changes = len(_change_of_case.findall(text))
-    return longest >= 12 and (changes * 4 >= len(text) or (longest >= 24 and changes * 6 >= longest))
+    is_random = changes * 4 >= len(text) or (longest >= 24 and changes * 6 >= longest)
+    return longest >= _SHORTEST_SEGMENT_RUN and is_random
+
+
+def may_have_secret_segment(text: str) -> bool:
+    """A quick test that is true for any text with a segment for which `is_secret_segment` is."""
+    if longest_run(text) >= _SHORTEST_SEGMENT_RUN:
+        return True
+    return KEY_STARTS.may_match_text(text) or (":" in text and _ID_AND_TOKEN.may_match_text(text))
 
 
 def _has_secret(token: str) -> bool:
     """Ids of responses and calls are random too, but shorter than keys."""
     if has_api_key(token):
         return True
-    if len(token) < _SHORTEST_RANDOM_RUN:
+    if len(token) < _SHORTEST_RANDOM_RUN or longest_run(token) < _SHORTEST_RANDOM_RUN:
         return False
-    return any(len(run) >= _SHORTEST_RANDOM_RUN for run in _alphanumeric.findall(_hex_id.sub("", token)))
+    return longest_run(_hex_id.sub("", token)) >= _SHORTEST_RANDOM_RUN
 
 
 def _is_slug(text: str) -> bool:
@@ -175,23 +194,14 @@ def _is_slug(text: str) -> bool:
 
 
 def _replace_uuids(text: str, by: str) -> str:
-    return text if len(text) < _UUID_LENGTH else _uuid.sub(by, text)
-
-
-def _has_digits(text: str, wanted: i64) -> bool:
-    for at in range(i64(len(text))):
-        if ord("0") <= ord(text[at]) <= ord("9"):
-            wanted -= 1
-            if wanted == 0:
-                return True
-    return False
+    return text if len(text) < UUID_LENGTH else _uuid.sub(by, text)
 
 
 def _has_long_number(text: str) -> bool:
-    if not (_has_digits(text, _LONG_NUMBER_DIGITS) and _long_number.search(text)):
+    if longest_number(text) < _LONG_NUMBER_DIGITS:
         return False
     without_ids = _hex_id.sub(_unless_iban, _replace_uuids(text, "_"))
-    return _long_number.search(_date.sub("_", without_ids)) is not None
+    return longest_number(_date.sub("_", without_ids)) >= _LONG_NUMBER_DIGITS
 
 
 def _unless_iban(found: re.Match[str]) -> str:

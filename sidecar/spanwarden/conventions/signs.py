@@ -3,9 +3,12 @@
 import re
 from typing import Final
 
+from mypy_extensions import i64
+
 from spanwarden.conventions import facts
 from spanwarden.conventions.dialect import expand
 from spanwarden.conventions.key_words import split_words
+from spanwarden.conventions.prefilter import Prefilter
 
 HOST_KEYS: Final = ("server.address", "net.peer.name", "peer.service", "service.peer.name")
 URL_KEYS: Final = ("url.full", "http.url", "url.path", "http.target", "http.route", "uri", "rpc.service")
@@ -42,10 +45,13 @@ _model_host: Final = re.compile(
     r"|(?<![a-z])(?:agents?|assistant|copilot|chat(?:bot)?)(?![a-z])",
     re.IGNORECASE,
 )
+_MODEL_PATHS: Final = expand(
+    ["/{chat,completions,embeddings,v1/messages,v1/responses,generate,converse,rerank,agent,assistant}"]
+) + expand(["/{ask,llm,mcp,a2a,[.]well-known/agent}"])
 _model_path: Final = re.compile(
-    rb"/(?:chat|completions|embeddings|v1/messages|v1/responses|generate|converse|rerank|agents?|assistants?"
-    rb"|ask|llm|mcp|a2a|\.well-known/agent|models/[^/ ]{1,80}:\w+)(?![a-z])"
+    rf"(?:{'|'.join(_MODEL_PATHS)}|/agents|/assistants|/models/[^/ ]{{1,80}}:\w+)(?![a-z])".encode()
 )
+_MAY_BE_MODEL_PATH: Final = Prefilter([*_MODEL_PATHS, "/models/"])
 _host: Final = re.compile(rb"://(?:[^/@\s]{0,256}@)?([\w.:-]{1,256})")
 
 
@@ -74,9 +80,9 @@ def is_model_host(host: str) -> bool:
     return known
 
 
-def has_model_path(data: bytes, start: int, end: int) -> bool:
+def has_model_path(data: bytes, start: i64, end: i64) -> bool:
     """Whether a text has the path of a model's or an agent's API."""
-    return _model_path.search(data, start, end) is not None
+    return _MAY_BE_MODEL_PATH.may_match(data, start, end) and _model_path.search(data, start, end) is not None
 
 
 def host_in(data: bytes, start: int, end: int) -> str:

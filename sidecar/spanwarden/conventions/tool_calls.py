@@ -15,6 +15,7 @@ from spanwarden.conventions.classes import COUNTED_CLASSES
 from spanwarden.otlp.wire import values
 from spanwarden.otlp.wire.batch import Batch, Node
 from spanwarden.otlp.wire.primitives import read_extent
+from spanwarden.otlp.wire.search import find
 
 Call = dict[str, Any]
 
@@ -34,7 +35,7 @@ _CALL_TYPES: Final = frozenset(["toolcall", "tooluse", "functioncall"])
 # What a model writes is not searched, and neither is the history that some libraries repeat in a reply.
 _CONTAINERS: Final = frozenset(["parts", "choices", "message", "content", "output", "generations"])
 
-_OUTPUT: Final = COUNTED_CLASSES.index("output_messages")
+_OUTPUT: Final[i64] = COUNTED_CLASSES.index("output_messages")
 # Some dialects have one key for the output of any span.
 _ANY_OUTPUT: Final[i64] = catalogue.BY_OPERATION | catalogue.RESULT
 _flattened: Final = re.compile(r"(.*\.0\..*tool_calls\.\d+)\.(?:tool_call\.)?(?:function\.)?(id|name)")
@@ -94,7 +95,7 @@ def calls_in_record(batch: Batch, node: Node) -> list[Call]:
         if key.content == _OUTPUT and ".tool_calls." in key.name:
             match = _flattened.fullmatch(key.name)
             if match is not None:
-                flattened.setdefault(match[1], {})[match[2]] = _text(batch, row)
+                flattened.setdefault(match[1], {})[match[2]] = batch.text(row)
         elif key.content == _OUTPUT or key.traits & _ANY_OUTPUT == _ANY_OUTPUT:
             calls.extend(calls_in_row(batch, row, False))
     return calls + list(flattened.values())
@@ -115,20 +116,12 @@ def calls_in_row(batch: Batch, row: i64, first_message_only: bool, expected: boo
     return calls
 
 
-def _text(batch: Batch, row: i64) -> str:
-    """The index does not check text that is about to be removed."""
-    try:
-        return batch.text(row)
-    except UnicodeDecodeError:
-        return ""
-
-
 def _parse(batch: Batch, row: i64, expected: bool) -> object:
     start, end = batch.value_extent(row)
     data = batch.data
     if end - start > MAX_OUTPUT_BYTES:
         return None
-    if not expected and data.find(b"tool", start, end) < 0 and data.find(b"_call", start, end) < 0:
+    if not expected and find(data, b"tool", start, end) < 0 and find(data, b"_call", start, end) < 0:
         return None
     try:
         if batch.kind(row) != values.STRING:

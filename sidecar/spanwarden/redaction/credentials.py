@@ -8,13 +8,12 @@ from mypy_extensions import i64
 from spanwarden.conventions import catalogue
 from spanwarden.conventions.classes import COUNTED_CLASSES, CREDENTIALS
 from spanwarden.otlp.wire.keys import Key, KeyTable
-from spanwarden.redaction.urls import mask_reference, mask_url_secrets
+from spanwarden.redaction.urls import SECRET_NAME, mask_reference, mask_url_secrets
 
 _CREDENTIALS: Final[i64] = COUNTED_CLASSES.index(CREDENTIALS)
-_SECRET: Final = (
-    r"key|token|secret|passw(?:or)?d|pwd|sig|signature|credentials?|auth|authorization|cookie|jwt"
+_secret_key: Final = re.compile(
+    rf"(?:^|[._-]|api|access|secret|client|auth)(?:{SECRET_NAME})$", re.IGNORECASE
 )
-_secret_key: Final = re.compile(rf"(?:^|[._-]|api|access|secret|client|auth)(?:{_SECRET})$", re.IGNORECASE)
 _IN_URLS: Final = (catalogue.URL, catalogue.URL_QUERY)
 # Enough nested keys to spell any catalogued header.
 _MAX_PATH: Final = 4

@@ -41,6 +41,9 @@ _ERROR_TEXT: Final[i64] = COUNTED_CLASSES.index(ERROR_TEXT)
 _CREDENTIALS: Final[i64] = COUNTED_CLASSES.index(CREDENTIALS)
 # The longest dotted key that maps inside maps are taken to spell, as in {"gen_ai": {"input": {"messages": ...
 _MAX_PATH: Final = 4
+# What the cache knows of a value that stays: that it does so by default, or by `keep`.
+_PASSES: Final = b"passes"
+_KEPT: Final = b"kept"
 
 
 @final
@@ -48,11 +51,11 @@ class Decisions:
     """The decisions for one request. The walk says where each value stands by setting the public fields."""
 
     def __init__(
-        self, batch: Batch, keys: KeyTable, keep: KeptKeys, templates: Templates, clean: ValueCache
+        self, batch: Batch, keys: KeyTable, keep: KeptKeys, templates: Templates, cache: ValueCache
     ) -> None:
         self.place = Place(batch)
         self.identity: Identity = self.place.identity
-        self.defaults = Defaults(batch, self.identity, templates)
+        self.defaults = Defaults(batch, self.identity, templates, cache)
         self.counts = Counts(batch.data)
         self.node = batch.root
         """The record itself, or its event, link or exemplar."""
@@ -70,7 +73,7 @@ class Decisions:
         self._data = batch.data
         self._keys = keys
         self._keep = keep
-        self._clean = clean
+        self._cache = cache
         self._permits: i64 = 0
         self._kept: i64 = 0
 
@@ -79,19 +82,21 @@ class Decisions:
         if treatment == catalogue.CONTENT and key.content != _ERROR_TEXT and self._has_no_openings():
             self._count(key, self.class_of(key), DROP, start, end)
             return REMOVE
-        if self.trusted or treatment in (catalogue.RECORD_CONTENT, catalogue.CONTENT, catalogue.STACK_TRACE):
+        if treatment in (catalogue.RECORD_CONTENT, catalogue.CONTENT, catalogue.STACK_TRACE):
+            return self._value(key, start, end, self.guard, None)
+        if kind_of(self._data, start, end) != values.STRING:
             return self._value(key, start, end, self.guard, None)
         # Hosts, routes and types repeat. Those that the default policy passes are not examined again.
-        context = self.defaults.context(self.node, key, self.guard)
-        if self._clean.has(key, context, self._data, start, end):
-            return None
-        if not self._keep.is_empty and self._clean.has(key, ~context, self._data, start, end):
-            self._count_kept(key, start, end)
+        context = self.defaults.context(self.node, key, self.guard) << 1 | i64(self.trusted)
+        known = self._cache.get(key, context, self._data, start, end)
+        if known is not None:
+            if known is _KEPT:
+                self._count_kept(key, start, end)
             return None
         permits, kept = self._permits, self._kept
         outcome = self._value(key, start, end, self.guard, None)
-        if outcome is None and permits == self._permits and kind_of(self._data, start, end) == values.STRING:
-            self._clean.add(key, context if kept == self._kept else ~context, self._data, start, end)
+        if outcome is None and permits == self._permits:
+            self._cache.put(key, context, self._data, start, end, _PASSES if kept == self._kept else _KEPT)
         return outcome
 
     def body(self, key: Key, start: i64, end: i64) -> bytes | None:

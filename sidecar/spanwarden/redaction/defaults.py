@@ -22,9 +22,16 @@ from spanwarden.conventions.names import (
 from spanwarden.conventions.shapes import MAX_HARMLESS_NUMBER, MAX_TOKEN_LENGTH
 from spanwarden.otlp.wire import values
 from spanwarden.otlp.wire.batch import TEXTS, Batch, Node
-from spanwarden.otlp.wire.keys import Key
+from spanwarden.otlp.wire.keys import Key, ValueCache
 from spanwarden.otlp.wire.primitives import read_extent, read_varint
-from spanwarden.otlp.wire.values import encode_value, kind_of, read_items, read_text
+from spanwarden.otlp.wire.values import (
+    encode_string,
+    encode_value,
+    kind_of,
+    read_items,
+    read_string,
+    read_text,
+)
 from spanwarden.redaction.messages import Templates
 from spanwarden.redaction.stacks import keep_frames
 from spanwarden.redaction.statements import mask_graphql, mask_statement
@@ -43,6 +50,7 @@ GUARDED: Final = 2
 """It stays only if it has the shape of metadata: on a span or a log record."""
 
 _MAX_CAUSES: Final = 32
+_CONTEXT_BITS: Final = (1 << 60) - 1
 _OTHER: Final = encode_value(OTHER)
 _MASKED: Final = encode_value(MASK)
 _ERROR_TEXT: Final[i64] = COUNTED_CLASSES.index(ERROR_TEXT)
@@ -50,7 +58,8 @@ _ERROR_TEXT: Final[i64] = COUNTED_CLASSES.index(ERROR_TEXT)
 
 @final
 class Defaults:
-    def __init__(self, batch: Batch, identity: Identity, templates: Templates) -> None:
+    def __init__(self, batch: Batch, identity: Identity, templates: Templates, cache: ValueCache) -> None:
+        self._cache = cache
         self._templates = templates
         self._causes: dict[str, str] = {}
         self.library = ""
@@ -66,7 +75,7 @@ class Defaults:
         if treatment == catalogue.OWN:
             return None if self.is_harmless(start, end) else REMOVE
         if treatment > catalogue.CONTENT:
-            return self._masked(node, treatment, start, end, guard)
+            return self._masked(node, key, start, end, guard)
         if guard == OPEN:
             return None
         if treatment == catalogue.METADATA or key.traits & catalogue.NAME:
@@ -98,11 +107,11 @@ class Defaults:
         return cause
 
     def context(self, node: Node, key: Key, guard: i64) -> i64:
-        """A number for all that the outcome depends on besides the key and the value."""
+        """A number for all that the outcome depends on besides the key and the value. It is not negative."""
         if key.treatment == catalogue.STATEMENT:
             self._identity.read(node)
-            return hash(self._identity.text(facts.DATABASE))
-        return hash(self.library) ^ guard if key.treatment == catalogue.CODE else guard
+            return hash(self._identity.text(facts.DATABASE)) & _CONTEXT_BITS
+        return (hash(self.library) ^ guard) & _CONTEXT_BITS if key.treatment == catalogue.CODE else guard
 
     def is_harmless(self, start: i64, end: i64) -> bool:
         """Whether the value is empty, a boolean, or a number too short to identify anyone."""
@@ -151,8 +160,10 @@ class Defaults:
         if key.traits & catalogue.SAYS_CONTENT:
             return False
         if key.traits & catalogue.SAYS_METADATA:
-            text = self._short_text(start, end)
-            return text is not None and (shapes.is_token(text) or shapes.is_number(text))
+            if kind_of(self._data, start, end) != values.STRING or end - start > 4 * MAX_TOKEN_LENGTH:
+                return False
+            text = read_text(self._data, start, end)  # An id would only push a name out of TEXTS.
+            return shapes.is_token(text) or shapes.is_number(text)
         if end - start > shapes.MAX_NUMBER_LENGTH or key.traits & catalogue.IDENTIFIER:
             return False
         return shapes.is_number(read_text(self._data, start, end))
@@ -179,11 +190,37 @@ class Defaults:
             return None if masked == text else encode_value(masked)
         return None if is_short_value(text) else WITHHELD
 
-    def _masked(self, node: Node, treatment: i64, start: i64, end: i64, guard: i64) -> bytes | None:
+    def _masked(self, node: Node, key: Key, start: i64, end: i64, guard: i64) -> bytes | None:
+        treatment = key.treatment
         if treatment == catalogue.PARAMETER:
             return _MASKED
         if kind_of(self._data, start, end) != values.STRING:
             return REMOVE
+        if treatment == catalogue.STACK_TRACE:
+            return self._frames(node, start, end)
+        if treatment not in (catalogue.STATEMENT, catalogue.GRAPHQL):
+            return self._masked_text(node, treatment, start, end, guard)
+        # A program sends the same statements again and again, and masking one takes microseconds.
+        context = ~self.context(node, key, guard)
+        outcome = self._cache.get(key, context, self._data, start, end)
+        if outcome is None:
+            outcome = self._masked_text(node, treatment, start, end, guard)
+            if outcome is not None:
+                self._cache.put(key, context, self._data, start, end, outcome)
+        return outcome
+
+    def _frames(self, node: Node, start: i64, end: i64) -> bytes | None:
+        stack, message = read_string(self._data, start, end), b""
+        row = self._batch.find(node, keys.EXCEPTION_MESSAGE)
+        if row >= 0:
+            start, end = self._batch.value_extent(row)
+            message = read_string(self._data, start, end)
+        frames = keep_frames(stack, message)
+        if frames == stack:
+            return None
+        return encode_string(frames) if frames else REMOVE
+
+    def _masked_text(self, node: Node, treatment: i64, start: i64, end: i64, guard: i64) -> bytes | None:
         text = read_text(self._data, start, end)
         if treatment == catalogue.URL:
             masked = mask_url(text, guard != OPEN)
@@ -194,9 +231,6 @@ class Defaults:
             masked = mask_statement(text, self._identity.text(facts.DATABASE))
         elif treatment == catalogue.GRAPHQL:
             masked = mask_graphql(text)
-        elif treatment == catalogue.STACK_TRACE:
-            message = self._batch.find(node, keys.EXCEPTION_MESSAGE)
-            masked = keep_frames(text, self._batch.text(message) if message >= 0 else "")
         else:
             masked = mask_reference(text)
         if masked == text:

@@ -20,6 +20,7 @@ from mypy_extensions import i64
 
 from spanwarden.conventions.names import WITHHELD_TEXT
 from spanwarden.conventions.templates import read_templates
+from spanwarden.otlp.wire.search import find
 
 _BEFORE: Final = WITHHELD_TEXT + " "
 _AFTER: Final = " " + WITHHELD_TEXT
@@ -108,9 +109,9 @@ class _Part:
         self.ends_word = written[-1:].isspace() and _in_word(self.text, len(self.text) - 1)
 
     def find(self, data: bytes, start: i64) -> i64:
-        at: i64 = data.find(self.text, start)
+        at = find(data, self.text, start, len(data))
         while at >= 0 and self._splits_a_word(data, at):
-            at = data.find(self.text, at + 1)
+            at = find(data, self.text, at + 1, len(data))
         return at
 
     def _splits_a_word(self, data: bytes, at: i64) -> bool:
@@ -279,12 +280,14 @@ class _Index:
         lower = data.lower()
         best: _Template | None = None
         reduced = ""
+        may_be_fault = False
         for template in candidates:
+            may_be_fault = may_be_fault or template.is_fault
             if best is None or template.outranks(best):
                 output = self._render(template, data, lower)
                 if output:
                     best, reduced = template, output
-        return text if reduced and self._is_output(text) else reduced
+        return text if reduced and self._is_output(text, may_be_fault) else reduced
 
     def _render(self, template: _Template, data: bytes, lower: bytes) -> str:
         end = template.end_in(lower)
@@ -322,12 +325,14 @@ class _Index:
                 seen.append(key)
                 found.extend(templates)
 
-    def _is_output(self, text: str) -> bool:
+    def _is_output(self, text: str, may_be_fault: bool) -> bool:
         """Whether some template gives exactly this text, which a second pass must then leave alone."""
-        for rest in (text, text.removeprefix(_BEFORE)):
-            if rest in self._outputs or rest.removesuffix(_AFTER) in self._outputs:
-                return True
-        return len(text) <= _REACH_LENGTH and self._is_fault_with_term(text)
+        if text in self._outputs or text.removesuffix(_AFTER) in self._outputs:
+            return True
+        rest = text.removeprefix(_BEFORE)
+        if rest in self._outputs or rest.removesuffix(_AFTER) in self._outputs:
+            return True
+        return may_be_fault and len(text) <= _REACH_LENGTH and self._is_fault_with_term(text)
 
     def _is_fault_with_term(self, text: str) -> bool:
         words = text.removeprefix(_BEFORE).removesuffix(_AFTER).replace(_AFTER + " ", " ", 1).split(" ")

@@ -64,7 +64,7 @@ class Redactor:
             )
             self._keys = self._pseudonyms.keys
         self._keep = KeptKeys(policy.keep, self._keys)
-        self._clean = ValueCache(bits=11)
+        self._cache = ValueCache(bits=11, max_length=2048)
         self._trust = Patterns(policy.trust)
         self._templates = Templates(policy.messages)
         self._entries = [AllowRule(number, allow) for number, allow in enumerate(policy.allow, FIRST_ENTRY)]
@@ -80,7 +80,7 @@ class Redactor:
 
     def redact(self, batch: Batch, now: float, amendments: Amendments | None = None) -> Redaction:
         """`batch` must come from `self.index`. `amendments` are written into the clean records."""
-        decisions = Decisions(batch, self._keys, self._keep, self._templates, self._clean)
+        decisions = Decisions(batch, self._keys, self._keep, self._templates, self._cache)
         decisions.counts.openings = self._openings
         if self._pseudonyms is not None:
             decisions.counts.pseudonyms = self._pseudonyms.known
@@ -94,7 +94,7 @@ class Redactor:
     def passing_rows(self, batch: Batch, now: float) -> set[int]:
         """The rows of GenAI records' content that goes on, inline or by reference."""
         rows: set[int] = set()
-        decisions = Decisions(batch, self._keys, self._keep, self._templates, self._clean)
+        decisions = Decisions(batch, self._keys, self._keep, self._templates, self._cache)
         rules = self._entries + self._storing
         for section in batch.sections:
             decisions.rules = fitting(rules, batch, decisions.identity, section.resource, now)

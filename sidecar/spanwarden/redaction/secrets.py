@@ -3,10 +3,11 @@
 import re
 from typing import Final
 
-from spanwarden.conventions.shapes import KEY_PREFIX, SECRET_TOKEN
+from spanwarden.conventions.prefilter import Prefilter
+from spanwarden.conventions.shapes import KEY_PREFIX, KEY_STARTS, SECRET_TOKEN
 from spanwarden.redaction.detect.kinds import KINDS
 from spanwarden.redaction.long_text import substitute
-from spanwarden.redaction.urls import MASK, mask_url_secrets, mask_value
+from spanwarden.redaction.urls import MASK, mask_url_secrets, mask_value, may_have_url_secret
 
 _HEADER: Final = r"authorization|cookie"
 _SCHEME: Final = r"(?:bearer|basic|digest|token|apikey|bot)"
@@ -39,7 +40,9 @@ _named: Final = [
     )
 ]
 # Most texts hold none of these, and are spared the patterns above.
-_NAME_HINTS: Final = ("key", "token", "secret", "pass", "pwd", "credential", "authoriz", "cookie", "bearer")
+_NAMES: Final = Prefilter(
+    ["key", "token", "secret", "pass", "pwd", "credential", "authoriz", "cookie", "bearer"], re.IGNORECASE
+)
 
 # People paste and type more kinds of secret into a prompt than programs put in a log line.
 _MORE_PREFIXES: Final = (
@@ -70,7 +73,7 @@ def find_secrets(text: str) -> list[tuple[int, int]]:
     """The extents of API keys, private keys and values that are named as secrets, but not yet masked."""
     # In JSON that was cut short, and so cannot be parsed, a key may follow an escaped line break.
     text = text.replace("\\n", " \n")
-    patterns = _pasted + _named if _has_hint(text) else _pasted
+    patterns = _pasted + _named if _NAMES.may_match_text(text) else _pasted
     return [
         (found.end(1), found.end())
         for pattern in patterns
@@ -81,12 +84,12 @@ def find_secrets(text: str) -> list[tuple[int, int]]:
 
 def mask_secrets(text: str) -> str:
     """Masks credential headers, secrets in URLs and in options, and well-known API keys."""
-    if "/" in text or "=" in text:
+    if ("/" in text or "=" in text) and may_have_url_secret(text):
         text = substitute(_url, _mask_url, text)
-    if _has_hint(text):
+    if _NAMES.may_match_text(text):
         for pattern in _named:
             text = substitute(pattern, _mask_named, text)
-    return substitute(_token, _mask_token, text)
+    return substitute(_token, _mask_token, text) if KEY_STARTS.may_match_text(text) else text
 
 
 def _mask_token(_found: re.Match[str]) -> str:
@@ -101,11 +104,6 @@ def _is_marker(found: re.Match[str]) -> bool:
     """Whether `detect` or `mask` has been at the value. A pattern may take its bracket for a list's."""
     start = found.end(1)
     return _marker.match(found.string, start - 1 if found[1].endswith("[") else start) is not None
-
-
-def _has_hint(text: str) -> bool:
-    lowered = text.lower()
-    return any(hint in lowered for hint in _NAME_HINTS)
 
 
 def _mask_url(found: re.Match[str]) -> str:

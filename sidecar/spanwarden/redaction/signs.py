@@ -14,7 +14,9 @@ from mypy_extensions import i64
 from spanwarden.conventions import signs
 from spanwarden.conventions.catalogue import ADDRESS, GENAI, SAYS_PROMPTS
 from spanwarden.otlp.wire.batch import Batch, Node
-from spanwarden.otlp.wire.keys import ValueCache
+from spanwarden.otlp.wire.keys import Key, ValueCache
+from spanwarden.otlp.wire.search import find
+from spanwarden.otlp.wire.values import read_text
 
 GENAI_RECORDS: Final = "genai_records"
 PROMPT_KEYS: Final = "prompt_keys"
@@ -27,8 +29,8 @@ _TRACE_SLOTS: Final = 1 << 16
 _MAX_SERVICES_IN_TRACE: Final = 32
 _MAX_HOSTS: Final = 256
 _MAX_HOST_LENGTH: Final = 256
-# Hosts and routes repeat. One that shows no sign is examined once for each service and request.
-_PLAIN: Final = ValueCache(bits=9)
+# Hosts repeat. One that shows no sign is examined once for each service and request.
+_PLAIN: Final = ValueCache(bits=9, max_length=_MAX_HOST_LENGTH)
 _numbers: Final = count()
 
 
@@ -80,27 +82,37 @@ class Activity:
             key = batch.key(row)
             if key.traits & ADDRESS:
                 start, end = batch.value_extent(row)
-                if _PLAIN.has(key, self._number, batch.data, start, end):
-                    continue
                 if key.name in signs.HOST_KEYS:
-                    if self._calls_model(batch.text(row)):
+                    if self._calls_model(key, batch.data, start, end, False):
                         return True
-                elif self._is_model_url(batch.data, start, end):
+                elif self._is_model_url(key, batch.data, start, end):
                     return True
-                _PLAIN.add(key, self._number, batch.data, start, end)
         return False
 
     def _logs_model_address(self, batch: Batch, record: Node) -> bool:
         """HTTP clients log the URLs that they call."""
         start, end = batch.value_extent(record.body)
-        return batch.data.find(b"://", start, end) >= 0 and self._is_model_url(batch.data, start, end)
+        has_url = find(batch.data, b"://", start, end) >= 0
+        return has_url and self._is_model_url(batch.key(record.body), batch.data, start, end)
 
-    def _is_model_url(self, data: bytes, start: i64, end: i64) -> bool:
-        return signs.has_model_path(data, start, end) or self._calls_model(signs.host_in(data, start, end))
+    def _is_model_url(self, key: Key, data: bytes, start: i64, end: i64) -> bool:
+        if signs.has_model_path(data, start, end):
+            return True
+        start = find(data, b"://", start, end)
+        if start < 0:
+            return False
+        path = find(data, b"/", start + 3, end)
+        return self._calls_model(key, data, start, path if path > start + 3 else end, True)
 
-    def _calls_model(self, host: str) -> bool:
+    def _calls_model(self, key: Key, data: bytes, start: i64, end: i64, in_url: bool) -> bool:
+        if _PLAIN.get(key, self._number, data, start, end) is not None:
+            return False
+        host = signs.host_in(data, start, end) if in_url else read_text(data, start, end)
         self.hosts.add(host)
-        return signs.is_model_host(host)
+        if signs.is_model_host(host):
+            return True
+        _PLAIN.put(key, self._number, data, start, end, b"")
+        return False
 
 
 def _is_new(traces: vec[i64], trace: i64) -> bool:

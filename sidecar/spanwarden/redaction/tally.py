@@ -43,7 +43,8 @@ _MAX_NAME_LENGTH: Final = 128
 # A shape is taken from a key's first values, and then from one in this many.
 _FIRST_SHAPES: Final = 32
 _SHAPE_INTERVAL: Final = 1024
-# A new key's tokens are looked for in their request's content, for this many bytes a request.
+# A new key's tokens are looked for in their request's content, for this many bytes a request. The later a
+# token, the smaller its request must be.
 _MAX_SEARCHED_BYTES: Final = 16 << 20
 
 _OTHER_KEYS: Final = describe(OVERFLOW)
@@ -191,7 +192,8 @@ class Tally:
         keepable = removal.note & CLASS_MASK == _UNKNOWN and removal.shapes & ~(NUMBER | TOKEN) == 0
         if due or (keepable and not is_plain_word(counts.data, start, end)):
             shape = shape_of(counts.data, start, end)
-            if keepable and shape == TOKEN and removal.count <= _FIRST_SHAPES and self._may_search > 0:
+            reserve = len(counts.data) * (removal.count - 1) * removal.count
+            if keepable and shape == TOKEN and removal.count <= _FIRST_SHAPES and self._may_search > reserve:
                 self._may_search -= len(counts.data)
                 shape |= IN_CONTENT if counts.is_in_content(start, end) else 0
             if keepable and shape in (NUMBER, TOKEN) and counts.is_real_id(start, end):

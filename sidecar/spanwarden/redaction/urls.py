@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable
 from typing import Final
 
-from spanwarden.conventions.shapes import is_plain_segment, is_secret_segment
+from spanwarden.conventions.prefilter import Prefilter
+from spanwarden.conventions.shapes import is_plain_segment, is_secret_segment, may_have_secret_segment
 from spanwarden.redaction.long_text import map_parts, substitute
 
 MASK: Final = "REDACTED"
@@ -16,20 +17,26 @@ _user_info: Final = re.compile(
 )
 _bare_user_info: Final = re.compile(r"^[\w.%+-]{1,256}+:[^\s/]{1,256}@")
 _parameter_name: Final = re.compile(r"\??(?:[\w.$\[\]-]|%5[BbDd]){1,64}", re.ASCII)
-_SECRET_NAME: Final = (
-    r"key|token|secret|passw(?:or)?d|pwd|sig|signature|credentials?|auth|authorization|cookie|jwt"
+SECRET_NAME: Final = (
+    "key|token|secret|password|passwd|pwd|sig|signature|credential|credentials|auth|authorization|cookie|jwt"
 )
+"""The ends of the names of parameters and attributes that hold a secret."""
+_WHOLE_NAME: Final = "code|sessionid|session_id"
 _secret_parameter: Final = re.compile(
-    rf"((?:^|[?&#;])(?:[\w.-]{{0,64}}?(?:{_SECRET_NAME})|code|session_?id)=)[^&#;]+", re.IGNORECASE
+    rf"((?:^|[?&#;])(?:[\w.-]{{0,64}}?(?:{SECRET_NAME})|{_WHOLE_NAME})=)[^&#;]+", re.IGNORECASE
+)
+_SECRET_PARAMETERS: Final = Prefilter(
+    [f"{name}=" for name in f"{SECRET_NAME}|{_WHOLE_NAME}".split("|")], re.IGNORECASE
 )
 _masked: Final = re.compile(r"(?:R[A-Z]{0,7})?…|\[masked\]?…?")
 _start_of_path: Final = re.compile(r"[\w+.:-]{0,64}//[^/]*+|[^/]*+")
 # A user name alone may stay: Azure's storage schemes put the container there.
 _reference: Final = re.compile(r"[a-z][a-z0-9+.-]{0,31}://(?:[\w.-]+@)?[^\s?#@]{1,2048}")
 _uri: Final = re.compile(r"[a-z][a-z0-9+.-]{0,31}://\S{1,4096}")
-# Most URLs are a host with short words and small numbers, and need no closer look.
+# Most URLs are a host with short words, small numbers and UUIDs, and need no closer look.
 _simple: Final = re.compile(
-    r"(?:https?://[\w.:-]++)?(?:/(?:[a-z]{1,19}+(?:[-_][a-z]{1,19}+){0,2}+|[0-9]{1,8}+)?+(?:(?<=/v)[0-9])?)*+",
+    r"(?:https?://[\w.:-]++)?(?:/(?:[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}"
+    r"|v[0-9]|[a-z]{1,19}+(?:[-_][a-z]{1,19}+){0,2}+|[0-9]{1,8}+)?+)*+",
     re.ASCII,
 )
 
@@ -48,18 +55,32 @@ def mask_url(url: str, strict: bool = True) -> str:
     """Masks all that a URL or a path may carry. Unless `strict`, the path loses only its secrets."""
     if url.startswith("data:"):
         return f"data:{MASK}"
-    url = _without_user(url)
+    url, rest = _split_off_query(_without_user(url))
+    return _mask_path(url, strict) + rest
+
+
+def _split_off_query(url: str) -> tuple[str, str]:
+    """The URL up to the end of its path, and its query and fragment with their values masked."""
     if "?" not in url and "#" not in url:
-        return _mask_path(url, strict)
+        return url, ""
     url, hash_sign, fragment = url.partition("#")
     url, question_mark, query = url.partition("?")
+    return url, question_mark + mask_query(query) + hash_sign + (MASK if fragment else "")
+
+
+def may_have_url_secret(text: str) -> bool:
+    """A quick test that is true for any text with a URL that `mask_url_secrets` would change."""
     return (
-        _mask_path(url, strict) + question_mark + mask_query(query) + hash_sign + (MASK if fragment else "")
+        "@" in text
+        or ("=" in text and _SECRET_PARAMETERS.may_match_text(text))
+        or may_have_secret_segment(text)
     )
 
 
 def mask_url_secrets(url: str) -> str:
     """Masks only the secrets of a URL, a path or a query."""
+    if not may_have_url_secret(url):
+        return url
     url, question_mark, query = _without_user(url).partition("?")
     url = _mask_path(url, False) + question_mark + query
     return substitute(_secret_parameter, mask_value, url) if "=" in url else url
@@ -115,6 +136,4 @@ def mask_reference(reference: str) -> str:
         return reference
     if not _uri.fullmatch(reference):
         return ""
-    url, hash_sign, fragment = mask_credentials(reference).partition("#")
-    url, question_mark, query = url.partition("?")
-    return url + question_mark + mask_query(query) + hash_sign + (MASK if fragment else "")
+    return "".join(_split_off_query(mask_credentials(reference)))

@@ -21,7 +21,7 @@ from spanwarden.otlp.wire.values import INT, encode_attribute
 from spanwarden.redaction.allowlist import AllowRule, fitting
 from spanwarden.redaction.counts import ORDINARY_RECORDS, RECORDS, TRUST, WITHHOLD
 from spanwarden.redaction.decisions import Decisions
-from spanwarden.redaction.defaults import GUARDED, OPEN, SHORT
+from spanwarden.redaction.defaults import GUARDED, OPEN, SHORT, WITHHELD
 from spanwarden.redaction.removed import ContentRecorder
 from spanwarden.redaction.signs import Activity
 from spanwarden.redaction.tally import RESOURCE
@@ -29,7 +29,7 @@ from spanwarden.redaction.tally import RESOURCE
 _BODY_FIELD: Final = 5
 # No API key, and no URL with one in its path, is shorter.
 _SHORTEST_SECRET: Final = 20
-_NEEDS_A_LOOK: Final = GENAI | SENSITIVE | EXCEPTION | catalogue.SECRET
+_NEEDS_A_LOOK: Final[i64] = GENAI | SENSITIVE | EXCEPTION | catalogue.SECRET
 
 
 def _name_key(name: str) -> Key:
@@ -45,16 +45,27 @@ _SPAN_NAME: Final = _name_key("span.name")
 _EVENT_NAME: Final = _name_key("event.name")
 _SCOPE_NAME: Final = _name_key("scope.name")
 
-_COUNT_FIELDS: Final[dict[int, bytes]] = {}
+_FEW: Final = 64
+_COUNT_FIELDS: Final = [b""] * (_FEW << 4)
 
 
 def _count_field(number: i64, count: i64) -> bytes:
     """The attribute that says how many values a record lost. Nearly every record needs one of a few."""
-    field = _COUNT_FIELDS.get(count << 4 | number)
-    if field is None:
+    field = _COUNT_FIELDS[count << 4 | number] if count < _FEW else b""
+    if len(field) == 0:
         field = encode_attribute(number, keys.REMOVED.encode(), varint_field(INT >> 3, count))
-        if count < 256:
+        if count < _FEW:
             _COUNT_FIELDS[count << 4 | number] = field
+    return field
+
+
+def _field(number: i64, key: Key, outcome: bytes) -> bytes:
+    """What takes the place of an attribute."""
+    if outcome is not WITHHELD:
+        return encode_attribute(number, key.raw, outcome) if len(outcome) > 0 else outcome
+    field = key.withheld
+    if len(field) == 0 or field[0] >> 3 != number:
+        field = key.withheld = encode_attribute(number, key.raw, outcome)
     return field
 
 
@@ -236,8 +247,7 @@ class Walk:
         outcome = self._decisions.attribute(key, start, end)
         if outcome is not None:
             start, end = self._batch.field_extent(row)
-            field = encode_attribute(node.layout.attributes_field, key.raw, outcome) if outcome else outcome
-            self.patch.replace(start, end, field)
+            self.patch.replace(start, end, _field(node.layout.attributes_field, key, outcome))
 
     def _cut(self, row: i64) -> None:
         start, end = self._batch.field_extent(row)

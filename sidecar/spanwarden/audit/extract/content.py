@@ -25,7 +25,7 @@ PLACEHOLDERS: Final = frozenset(["", "__REDACTED__", "<elided>", "[REDACTED]", "
 
 # No outline of messages is longer, so a longer value is not parsed.
 _MAX_OUTLINE_BYTES: Final = 256 * 1024
-_INPUT: Final = COUNTED_CLASSES.index("input_messages")
+_INPUT: Final[i64] = COUNTED_CLASSES.index("input_messages")
 
 
 def has_messages(batch: Batch, node: Node, names_model: bool) -> bool:

@@ -14,6 +14,7 @@ from spanwarden.conventions.dialect import gather
 from spanwarden.otlp.wire import values
 from spanwarden.otlp.wire.batch import Batch, Node
 from spanwarden.otlp.wire.primitives import read_extent
+from spanwarden.otlp.wire.search import find
 
 ERROR_SHAPED: Final[i64] = -1
 """In place of a trait: the result looks like an error, which is not certain enough to fail its span."""
@@ -24,8 +25,6 @@ _FAILED_HEADS: Final[list[i64]] = [word(start) for start in _FAILED_RESULTS]
 _TAIL_BYTES: Final = 40
 # An error says what it is within this many bytes, even inside LangChain's wrappers.
 _HEAD_BYTES: Final = 192
-# In a text with more capitals than this, it is quicker to search for the whole word.
-_LEAPS: Final = 4
 _UNDERSCORE_ERR: Final[i64] = word(b"_err")
 _ERRO: Final[i64] = word(b"erro")
 _FAIL: Final[i64] = word(b"fail")
@@ -95,13 +94,7 @@ def _is_short(start: i64, end: i64) -> bool:
 
 
 def _sets_is_error(data: bytes, start: i64, end: i64) -> bool:
-    # A search for one byte is many times quicker than one for a word, and a capital is rare.
-    capital: i64 = data.find(b"E", start, end)
-    for _ in range(_LEAPS):
-        if capital < 0 or capital + 4 > end or word_at(data, capital) == _ERRO:
-            break
-        capital = data.find(b"E", capital + 1, end)
-    mentioned = capital >= 0 and data.find(b"Error", capital, end) >= 0
+    mentioned = find(data, b"Error", start, end) >= 0
     if not mentioned and not has_word(data, max(start, end - _TAIL_BYTES), end, _UNDERSCORE_ERR):
         return False
     return _is_error_set.search(data, start, end) is not None

@@ -70,9 +70,9 @@ _NO_TOOLS: Final = OPTIONAL_CONTENT_NOT_SENT.explain(
     "Nothing, if the agent has no tools. Else record their definitions.",
 )
 
-_OUTPUT: Final = 1 << EVENT_CONTENT.index(keys.OUTPUT_MESSAGES)
-_TOOLS: Final = 1 << EVENT_CONTENT.index(keys.TOOL_DEFINITIONS)
-_ALL: Final = (1 << len(EVENT_CONTENT)) - 1
+_OUTPUT: Final[i64] = 1 << EVENT_CONTENT.index(keys.OUTPUT_MESSAGES)
+_TOOLS: Final[i64] = 1 << EVENT_CONTENT.index(keys.TOOL_DEFINITIONS)
+_ALL: Final[i64] = (1 << len(EVENT_CONTENT)) - 1
 
 
 def check(trace: Trace, found: list[Finding]) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Final, final
 
+from librt.strings import read_i64_le
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
 
@@ -82,17 +83,17 @@ class Section:
 
 @final
 class Batch:
-    """Attributes are rows of three parallel arrays. Each extent packs its start above its end."""
+    """Each attribute is a row, with a key and two words in `extents`: its own extent and its value's.
 
-    def __init__(
-        self, signal: Signal, data: bytes, root: Node, keys: vec[Key], fields: vec[i64], values: vec[i64]
-    ) -> None:
+    An extent packs its start above its end.
+    """
+
+    def __init__(self, signal: Signal, data: bytes, root: Node, keys: vec[Key], extents: bytes) -> None:
         self.signal = signal
         self.data = data
         self.root = root
         self._keys = keys
-        self._fields = fields
-        self._values = values
+        self._extents = extents
         self._absent = Node(root.layout, 0, 0, 0)
         self.sections = [
             Section(self.header(by_resource), self.header(by_scope), by_scope.parts)
@@ -111,16 +112,16 @@ class Batch:
         return self._keys[row]
 
     def field_extent(self, row: i64) -> tuple[i64, i64]:
-        packed = self._fields[row]
+        packed = read_i64_le(self._extents, row << 4)
         return packed >> 32, packed & LOW_HALF
 
     def value_extent(self, row: i64) -> tuple[i64, i64]:
-        packed = self._values[row]
+        packed = read_i64_le(self._extents, row << 4 | 8)
         return packed >> 32, packed & LOW_HALF
 
     def is_one_word(self, row: i64) -> bool:
         """Whether the value is a number, a boolean, or made of short words with no space, `?` or `@`."""
-        return self._values[row] & TEXT_BIT == 0
+        return read_i64_le(self._extents, row << 4 | 8) & TEXT_BIT == 0
 
     def kind(self, row: i64) -> i64:
         """One of the kinds in `values`."""

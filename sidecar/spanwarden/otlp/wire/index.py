@@ -7,7 +7,7 @@ thing. Other requests go through `normalise` first, which also words the error f
 
 from typing import Final, final
 
-from librt.strings import read_i64_be, read_i64_le, read_u32_le
+from librt.strings import BytesWriter, read_i64_be, read_i64_le, read_u32_le, write_i64_le
 from librt.vecs import append, vec
 from mypy_extensions import i64
 
@@ -78,14 +78,13 @@ class _Walk:
         self.body_key = table.named(BODY_KEY)
         rows: i64 = min(len(data) // _USUAL_ROW_SIZE, _USUAL_ROWS)
         self.keys = vec[Key](capacity=rows)
-        self.fields = vec[i64](capacity=rows)
-        self.values = vec[i64](capacity=rows)
+        self.extents = BytesWriter()
         self.messages: i64 = 0
         self.most_described = table.described + MAX_NEW_KEYS
 
     def request(self, signal: Signal) -> Batch:
         root = self.message(LAYOUTS[signal], 0, 0, len(self.data))
-        return Batch(signal, self.data, root, self.keys, self.fields, self.values)
+        return Batch(signal, self.data, root, self.keys, self.extents.getvalue())
 
     def message(self, layout: Layout, start: i64, at: i64, end: i64) -> Node:
         self.messages += 1
@@ -140,11 +139,11 @@ class _Walk:
         return self.table.get(self.data, start, end)
 
     def add_row(self, key: Key, start: i64, end: i64, value_start: i64, value_end: i64) -> None:
-        if len(self.fields) >= MAX_ATTRIBUTES:
+        if len(self.keys) >= MAX_ATTRIBUTES:
             raise LimitError("attributes", f"the request has more than {MAX_ATTRIBUTES:,} attributes")
         self.keys = append(self.keys, key)
-        self.fields = append(self.fields, start << 32 | end)
-        self.values = append(self.values, value_start << 32 | value_end)
+        write_i64_le(self.extents, start << 32 | end)
+        write_i64_le(self.extents, value_start << 32 | value_end)
 
     def scalar(self, node: Node, role: i64, at: i64) -> i64:
         if role <= roles.WORD:

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Final, final
 
-from librt.strings import read_i64_le
 from librt.vecs import vec
 from mypy_extensions import i64, mypyc_attr
+
+from spanwarden.otlp.wire.search import equal, slot_hash
 
 # The traits that the index itself knows. Higher layers define the other bits.
 UNREAD: Final = 1
@@ -37,6 +38,8 @@ class Key:
         self.fact: i64 = 0
         self.rank: i64 = 0
         self.family = name
+        self.withheld = b""
+        """The attribute as it was last written with its value withheld."""
 
 
 @final
@@ -50,9 +53,9 @@ class KeyTable:
 
     def get(self, data: bytes, start: i64, end: i64) -> Key:
         """Raises UnicodeDecodeError if the bytes are not UTF-8."""
-        slot = _hash(data, start, end) & _KEY_SLOTS - 1
+        slot = slot_hash(data, start, end) & _KEY_SLOTS - 1
         key = self._slots[slot]
-        if not _equal(key.raw, data, start, end):
+        if not equal(key.raw, data, start, end):
             key = self._look_up(data[start:end])
             if end - start <= _MAX_LENGTH:
                 self._slots[slot] = key
@@ -84,10 +87,10 @@ class TextTable:
 
     def get(self, data: bytes, start: i64, end: i64) -> str:
         """Raises UnicodeDecodeError if the bytes are not UTF-8."""
-        slot = _hash(data, start, end) & self._mask
+        slot = slot_hash(data, start, end) & self._mask
         # Two threads share a table. They switch only at calls, so none may come between a slot's halves.
         raw, text = self._raw[slot], self._texts[slot]
-        if _equal(raw, data, start, end):
+        if equal(raw, data, start, end):
             return text
         raw = data[start:end]
         text = raw.decode()
@@ -99,52 +102,30 @@ class TextTable:
 
 @final
 class ValueCache:
-    """Remembers recent attributes by their bytes, each with a small number. Longer values are not kept."""
+    """Remembers a result for recent attributes, by their bytes and a number for their context."""
 
-    def __init__(self, bits: i64) -> None:
+    def __init__(self, bits: i64, max_length: i64) -> None:
         self._mask: i64 = (1 << bits) - 1
+        self._max_length = max_length
         self._keys = vec[Key]([Key("")] * (1 << bits))
+        self._contexts = vec[i64]([0] * (1 << bits))
         self._values = vec[bytes]([b""] * (1 << bits))
-        self._numbers = vec[i64]([0] * (1 << bits))
+        self._results = vec[bytes]([b""] * (1 << bits))
 
-    def has(self, key: Key, number: i64, data: bytes, start: i64, end: i64) -> bool:
-        slot = _hash(data, start, end) + len(key.raw) & self._mask
-        same_key = self._keys[slot] is key and self._numbers[slot] == number
-        return same_key and _equal(self._values[slot], data, start, end)
+    def get(self, key: Key, context: i64, data: bytes, start: i64, end: i64) -> bytes | None:
+        if end - start > self._max_length:
+            return None
+        slot = self._slot(key, context, data, start, end)
+        same_key = self._keys[slot] is key and self._contexts[slot] == context
+        return self._results[slot] if same_key and equal(self._values[slot], data, start, end) else None
 
-    def add(self, key: Key, number: i64, data: bytes, start: i64, end: i64) -> None:
-        if end - start <= 4 * _MAX_LENGTH:
-            slot = _hash(data, start, end) + len(key.raw) & self._mask
+    def put(self, key: Key, context: i64, data: bytes, start: i64, end: i64, result: bytes) -> None:
+        if end - start <= self._max_length:
+            slot = self._slot(key, context, data, start, end)
             self._keys[slot] = key
+            self._contexts[slot] = context
             self._values[slot] = data[start:end]
-            self._numbers[slot] = number
+            self._results[slot] = result
 
-
-def _hash(data: bytes, start: i64, end: i64) -> i64:
-    size = end - start
-    mixed = size
-    if size >= 8:
-        mixed += (read_i64_le(data, start) >> 8) + (read_i64_le(data, end - 8) >> 4)
-        mixed += read_i64_le(data, start + (size - 8 >> 1)) >> 6
-    else:
-        while start < end:
-            mixed = mixed * 131 + data[start]
-            start += 1
-    folded = (mixed ^ mixed >> 29) & 0x7FFFFFFF
-    return folded * 0x9E3779B1 >> 19
-
-
-def _equal(raw: bytes, data: bytes, start: i64, end: i64) -> bool:
-    size = end - start
-    if len(raw) != size:
-        return False
-    at: i64 = 0
-    if size < 8:
-        while at < size and raw[at] == data[start + at]:
-            at += 1
-        return at == size
-    while at + 8 < size:
-        if read_i64_le(raw, at) != read_i64_le(data, start + at):
-            return False
-        at += 8
-    return read_i64_le(raw, size - 8) == read_i64_le(data, end - 8)
+    def _slot(self, key: Key, context: i64, data: bytes, start: i64, end: i64) -> i64:
+        return slot_hash(data, start, end) + len(key.raw) + (context & 0xFF) & self._mask

@@ -10,16 +10,15 @@ from librt.strings import BytesWriter, read_i64_le
 from mypy_extensions import i64, u8
 
 from spanwarden.otlp.errors import MalformedError
+from spanwarden.otlp.wire.search import HIGH_BITS, ONES
 
 VARINT: Final = 0
 FIXED64: Final = 1
 LENGTH: Final = 2
 FIXED32: Final = 5
 
-_HIGH_BITS: Final = -0x7F7F7F7F7F7F7F80  # 0x8080...80 as a signed word
-_ONES: Final = 0x0101010101010101
-_AFTER_SPACES: Final = 0x21 * _ONES
-_QUESTION_MARKS: Final = 0x3F * _ONES
+_AFTER_SPACES: Final = 0x2121212121212121
+_AT_SIGNS: Final = 0x4040404040404040
 _SHORT_TEXT: Final = 128
 
 
@@ -78,7 +77,7 @@ def read_field(data: bytes, at: i64, end: i64) -> tuple[i64, i64, i64]:
 
 
 def is_utf8(data: bytes, start: i64, end: i64) -> bool:
-    if end - start <= _SHORT_TEXT and _is_ascii(data, start, end):
+    if _is_ascii(data, start, end):
         return True
     try:
         data[start:end].decode()
@@ -99,28 +98,28 @@ def is_one_word(data: bytes, start: i64, end: i64) -> bool:
     while start + 8 < end:
         found |= _unusual_bytes(read_i64_le(data, start))
         start += 8
-    return found & _HIGH_BITS == 0
+    return found & HIGH_BITS == 0
 
 
 def _unusual_bytes(word: i64) -> i64:
     """Tests eight bytes at once: subtracting sets the high bit of a byte that was smaller."""
     # Adding one turns `?` and `@` into 0x40 and 0x41, which the next two steps turn into zero.
-    marks = ((word + _ONES) & ~_ONES) ^ (_QUESTION_MARKS + _ONES)
-    return word | (word - _AFTER_SPACES) | ((marks - _ONES) & ~marks)
+    marks = ((word + ONES) & ~ONES) ^ _AT_SIGNS
+    return word | (word - _AFTER_SPACES) | ((marks - ONES) & ~marks)
 
 
 def _is_ascii(data: bytes, start: i64, end: i64) -> bool:
     bits: i64 = 0
     if end - start >= 8:
         bits = read_i64_le(data, end - 8)
-        while start + 8 < end:
+        while start + 8 < end and bits & HIGH_BITS == 0:
             bits |= read_i64_le(data, start)
             start += 8
     else:
         while start < end:
             bits |= data[start]
             start += 1
-    return bits & _HIGH_BITS == 0
+    return bits & HIGH_BITS == 0
 
 
 def write_varint(out: BytesWriter, value: i64) -> None:

@@ -72,12 +72,21 @@ def read_items(data: bytes, start: i64, end: i64) -> list[tuple[i64, i64]]:
     return items
 
 
+def read_string(data: bytes, start: i64, end: i64) -> bytes:
+    """The bytes of the value if it is a string, else none."""
+    if kind_of(data, start, end) != STRING:
+        return b""
+    start, end = read_extent(data, start + 1, end)
+    return data[start:end]
+
+
 def read_text(data: bytes, start: i64, end: i64) -> str:
     """The value if it is a string, else an empty one."""
-    if kind_of(data, start, end) != STRING:
-        return ""
-    start, end = read_extent(data, start + 1, end)
-    return data[start:end].decode("utf-8", "replace")
+    return read_string(data, start, end).decode("utf-8", "replace")
+
+
+def encode_string(raw: bytes) -> bytes:
+    return length_field(STRING >> 3, raw)
 
 
 def read_value(data: bytes, start: i64, end: i64) -> object:
@@ -108,7 +117,7 @@ def _read_entry(data: bytes, start: i64, end: i64) -> tuple[str, object]:
 def encode_value(value: object) -> bytes:
     """The inverse of `read_value`."""
     if isinstance(value, str):
-        return length_field(STRING >> 3, value.encode("utf-8", "replace"))
+        return encode_string(value.encode("utf-8", "replace"))
     if isinstance(value, bool):
         return varint_field(BOOL >> 3, 1 if value else 0)
     if isinstance(value, int):
