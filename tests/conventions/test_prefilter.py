@@ -4,7 +4,7 @@ import re
 import pytest
 
 from spanwarden.conventions.prefilter import Prefilter
-from spanwarden.conventions.runs import count_digits, is_uuid, longest_number, longest_run
+from spanwarden.conventions.runs import count_digits, is_joined_word, is_uuid, longest_number, longest_run
 
 UUID = "0e414312-c852-4292-9f79-9825c687dd89"
 
@@ -32,9 +32,10 @@ def test_a_prefilter_with_too_many_patterns_misses_none():
 
 
 def test_runs_agree_with_patterns():
-    for text in texts([*"0123456789-. _aZé٣"]):
+    for text in texts([*"0123456789-. _aZé٣:/=@"]):
         numbers = [re.sub("[-. ]", "", run) for run in re.findall("[0-9](?:[-. ]?[0-9])*", text)]
 
+        assert is_joined_word(text) == bool(re.fullmatch(r"\w[\w.:/=-]*", text, re.ASCII))
         assert count_digits(text) == len(re.findall("[0-9]", text))
         assert longest_number(text) == max(map(len, numbers), default=0)
         assert longest_run(text) == max(map(len, re.findall("[A-Za-z0-9]+", text)), default=0)

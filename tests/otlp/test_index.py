@@ -40,7 +40,7 @@ def test_every_exporters_form_is_read_in_place(order, width):
     assert attributes_of(batch) == pairs
     assert (node.name, node.span_id, node.parent_id, batch.trace_id(node)) == ("s", 2, 1, (3).to_bytes(16))
     assert (node.start_time, node.end_time, node.kind, node.flags) == (nanos(1), nanos(2), 3, 0x300)
-    assert (node.status_code, batch.status_message(node)) == (2, "e")
+    assert (node.status_code, node.status_message) == (2, "e")
 
 
 @pytest.mark.parametrize("value", VALUES)

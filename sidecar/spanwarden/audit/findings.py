@@ -1,6 +1,7 @@
 """What a rule declares (its reasons and their explanations), and what it reports (findings)."""
 
 import json
+import sys
 from typing import Final, final
 
 from mypy_extensions import i64, mypyc_attr
@@ -42,7 +43,16 @@ class Reason:
         self.default_severity = default_severity
         self.explanations: list[Explanation] = []
         # Its position among all reasons, which `rules/every.py` sets.
-        self.number = 0
+        self.number: i64 = 0
+        self._last_key = ("", "", "")
+
+    def key(self, severity: str, service: str) -> str:
+        """What a trace remembers of a finding that it has counted. All traces share the string."""
+        last_severity, last_service, key = self._last_key
+        if severity != last_severity or service != last_service:
+            key = sys.intern(f"{severity} {self.rule}/{self.name} {service}")
+            self._last_key = severity, service, key
+        return key
 
     def explain(self, cause: str, repair: str, missing_attribute: bool = False) -> "Explanation":
         self.explanations.append(Explanation(self, cause, repair, missing_attribute))

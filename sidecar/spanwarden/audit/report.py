@@ -1,6 +1,5 @@
 """The result of auditing one trace."""
 
-import sys
 from enum import StrEnum
 from typing import final
 
@@ -165,9 +164,9 @@ class Report:
                 continue
             if severity == VIOLATION:
                 self._first_violated = min(self._first_violated, reason.number)
-            key = f"{severity} {reason.rule}/{reason.name} {finding.service}"
+            key = reason.key(severity, finding.service)
             if key not in known:
-                known.add(sys.intern(key))  # Each remembered trace would otherwise hold a copy.
+                known.add(key)
                 self.counted.append(finding)
         self.reasons = tuple(known)
         if self._notes is not None:

@@ -47,6 +47,15 @@ def longest_run(text: str) -> i64:
     return longest
 
 
+def is_joined_word(text: str) -> bool:
+    """Whether the text is ASCII letters, digits and underscores, with any of `.:/=-` after the first."""
+    for at in range(i64(len(text))):
+        character: i64 = ord(text[at])
+        if not (_is_alphanumeric(character) or character == ord("_") or (at > 0 and _is_joint(character))):
+            return False
+    return len(text) > 0
+
+
 def is_uuid(text: str) -> bool:
     return len(text) == UUID_LENGTH and _has_uuid_at(text, 0)
 
@@ -60,6 +69,10 @@ def _has_uuid_at(text: str, start: i64) -> bool:
         if not (is_hex if ord(_UUID[at]) == ord("x") else character == ord("-")):
             return False
     return True
+
+
+def _is_joint(character: i64) -> bool:
+    return character in (ord("."), ord(":"), ord("/"), ord("="), ord("-"))
 
 
 def _is_digit(character: i64) -> bool:

@@ -9,7 +9,14 @@ from typing import Final
 
 from spanwarden.conventions.dialect import expand, gather, word_list
 from spanwarden.conventions.prefilter import Prefilter
-from spanwarden.conventions.runs import UUID_LENGTH, count_digits, is_uuid, longest_number, longest_run
+from spanwarden.conventions.runs import (
+    UUID_LENGTH,
+    count_digits,
+    is_joined_word,
+    is_uuid,
+    longest_number,
+    longest_run,
+)
 
 # Any number below this is too short to be a card or phone number.
 MAX_HARMLESS_NUMBER: Final = 10**8
@@ -54,7 +61,6 @@ _phone_or_ssn: Final = re.compile(r"\+[0-9](?:[-. ()]{0,2}[0-9]){7}|\b[0-9]{3}[-
 _number: Final = re.compile(
     r"-?(?:0|[1-9][0-9]{0,7})(?:\.[0-9]{1,20})?(?:e-[0-9]{1,3})?|(?i:true|false|null|none)"
 )
-_token: Final = re.compile(r"[A-Za-z0-9_][\w.:/=-]*", re.ASCII)
 _change_of_case: Final = re.compile(r"[a-z](?=[A-Z0-9])|[A-Z](?=[0-9])|[0-9](?=[A-Za-z])")
 _structure: Final = re.compile(r"[\"'`\\?!]|%[0-9A-Fa-f]{2}|\+.*\+")
 _unspaced_script: Final = re.compile(r"[\u0e00-\u109f\u1780-\u17ff\u3000-\u9fff\uff00-\uffef]")
@@ -83,7 +89,7 @@ def is_token(text: str) -> bool:
     """Whether the text can be an id, a type or a version, and is nothing like a secret or a long number."""
     if is_uuid(text):
         return True
-    if len(text) > MAX_TOKEN_LENGTH or not _token.fullmatch(text) or "://" in text:
+    if len(text) > MAX_TOKEN_LENGTH or not is_joined_word(text) or "://" in text:
         return False
     return not (_has_long_number(text) or _has_secret(text) or _is_slug(text))
 

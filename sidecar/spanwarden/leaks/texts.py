@@ -57,7 +57,7 @@ class Record:
         if batch.signal is not METRICS:
             if "{" not in record.name or is_free_text(record.name):  # A template's words are no content.
                 yield "span.name" if batch.signal is TRACES else "event.name", record.name
-            yield "status.message", batch.status_message(record)
+            yield "status.message", record.status_message
             for event in record.parts:
                 yield "event.name", event.name
         for node, row in _rows(record):

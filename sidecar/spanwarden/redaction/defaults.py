@@ -49,7 +49,6 @@ SHORT: Final = 1
 GUARDED: Final = 2
 """It stays only if it has the shape of metadata: on a span or a log record."""
 
-_MAX_CAUSES: Final = 32
 _CONTEXT_BITS: Final = (1 << 60) - 1
 _OTHER: Final = encode_value(OTHER)
 _MASKED: Final = encode_value(MASK)
@@ -61,7 +60,6 @@ class Defaults:
     def __init__(self, batch: Batch, identity: Identity, templates: Templates, cache: ValueCache) -> None:
         self._cache = cache
         self._templates = templates
-        self._causes: dict[str, str] = {}
         self.library = ""
         """The name of the scope that the values are in."""
         self._batch = batch
@@ -98,13 +96,8 @@ class Defaults:
         return None if stays else WITHHELD
 
     def cause(self, text: str) -> str:
-        """The words of the template that a message matches. Each span on an error's way repeats it."""
-        cause = self._causes.get(text)
-        if cause is None:
-            if len(self._causes) >= _MAX_CAUSES:
-                self._causes.clear()
-            cause = self._causes[text] = self._templates.reduce(text)
-        return cause
+        """The words of the template that a message matches."""
+        return self._templates.reduce(text)
 
     def context(self, node: Node, key: Key, guard: i64) -> i64:
         """A number for all that the outcome depends on besides the key and the value. It is not negative."""

@@ -35,6 +35,9 @@ _MAX_TEMPLATE_LENGTH: Final = 500
 _HASH_MASK: Final = (1 << 30) - 1
 # A few thousand templates fill so little of this that few other words reach the dictionary.
 _FILTER_SIZE: Final = 1 << 16
+# So many messages are remembered with their outcome, by a hash of so many of their last characters.
+_RECENT: Final = 127
+_HASHED_END: Final = 16
 
 _word: Final = re.compile(rb"\w+")
 _stars: Final = re.compile(r"\*(?:\s*\*)+")
@@ -269,8 +272,6 @@ class _Index:
         self._filter = bytes(used)
 
     def reduce(self, text: str) -> str:
-        if len(text) > 2 * _END_LENGTH:
-            text = text[:_END_LENGTH] + _CUT + text[-_END_LENGTH:]
         if text in self._whole:
             return text
         data = _encode(text)
@@ -358,9 +359,29 @@ class Templates:
             check_template(template)
         self._own = tuple(own)
         self._index: _Index | None = None
+        # Each span on an error's way repeats its message, and the audit and the redaction both read it.
+        self._recent = [("", "")] * _RECENT
 
     def reduce(self, text: str) -> str:
         """The words of the most telling template that matches, or "" if none does."""
-        if self._index is None:
-            self._index = _index_of(self._own)
-        return self._index.reduce(text)
+        if text == "":
+            return ""
+        if len(text) > 2 * _END_LENGTH:
+            text = text[:_END_LENGTH] + _CUT + text[-_END_LENGTH:]
+        slot = _slot(text)
+        known, reduced = self._recent[slot]
+        if known != text:
+            if self._index is None:
+                self._index = _index_of(self._own)
+            reduced = self._index.reduce(text)
+            self._recent[slot] = text, reduced
+        return reduced
+
+
+def _slot(text: str) -> i64:
+    """A hash of a text's length and end, which is quicker than one of the whole."""
+    size: i64 = len(text)
+    mixed = size
+    for at in range(max(size - _HASHED_END, 0), size):
+        mixed = _extend(mixed, ord(text[at]))
+    return mixed % _RECENT

@@ -66,7 +66,7 @@ class Redactor:
         self._keep = KeptKeys(policy.keep, self._keys)
         self._cache = ValueCache(bits=11, max_length=2048)
         self._trust = Patterns(policy.trust)
-        self._templates = Templates(policy.messages)
+        self.templates = Templates(policy.messages)
         self._entries = [AllowRule(number, allow) for number, allow in enumerate(policy.allow, FIRST_ENTRY)]
         if policy.observe is not None:
             self._entries.append(AllowRule(OBSERVE, policy.observe))
@@ -80,7 +80,7 @@ class Redactor:
 
     def redact(self, batch: Batch, now: float, amendments: Amendments | None = None) -> Redaction:
         """`batch` must come from `self.index`. `amendments` are written into the clean records."""
-        decisions = Decisions(batch, self._keys, self._keep, self._templates, self._cache)
+        decisions = Decisions(batch, self._keys, self._keep, self.templates, self._cache)
         decisions.counts.openings = self._openings
         if self._pseudonyms is not None:
             decisions.counts.pseudonyms = self._pseudonyms.known
@@ -94,7 +94,7 @@ class Redactor:
     def passing_rows(self, batch: Batch, now: float) -> set[int]:
         """The rows of GenAI records' content that goes on, inline or by reference."""
         rows: set[int] = set()
-        decisions = Decisions(batch, self._keys, self._keep, self._templates, self._cache)
+        decisions = Decisions(batch, self._keys, self._keep, self.templates, self._cache)
         rules = self._entries + self._storing
         for section in batch.sections:
             decisions.rules = fitting(rules, batch, decisions.identity, section.resource, now)

@@ -173,7 +173,7 @@ class Walk:
         if record.body >= 0:
             self._body(record)
         amendment = self._amendments.get(record)
-        if record.has_status_message or amendment is not None:
+        if record.status_message != "" or amendment is not None:
             self._status(record, amendment)
         self._attributes(record, amendment)
         if decisions.removed or amendment is not None:
@@ -212,7 +212,7 @@ class Walk:
 
     def _status(self, span: Node, amendment: Amendment | None) -> None:
         code = STATUS_ERROR if amendment is not None and amendment.failed else span.status_code
-        given = message = self._batch.status_message(span)
+        given = message = span.status_message
         if given:
             message = self._decisions.text(_STATUS_MESSAGE, given, self._decisions.defaults.cause(given))
         if message != given or code != span.status_code:

@@ -16,7 +16,6 @@ class CauseReader:
     def __init__(self, batch: Batch, reduce: Callable[[str], str]) -> None:
         self._batch = batch
         self._reduce = reduce
-        self._causes: dict[str, str] = {"": ""}  # Each span on an error's way repeats its message.
 
     def read(self, node: Node, span: SpanSummary) -> None:
         exception = node
@@ -26,15 +25,11 @@ class CauseReader:
         kind = self._text(exception, keys.EXCEPTION_TYPE)
         if kind != "" and not is_error_text(kind, span.names.origin.library):
             span.own_rare().exception_type = kind
-        cause = self._cause(self._text(exception, keys.EXCEPTION_MESSAGE))
-        cause = cause or self._cause(self._batch.status_message(node))
+        cause = self._reduce(self._text(exception, keys.EXCEPTION_MESSAGE)) or self._reduce(
+            node.status_message
+        )
         if cause != "":
             span.own_rare().error_cause = cause
-
-    def _cause(self, message: str) -> str:
-        if message not in self._causes:
-            self._causes[message] = self._reduce(message)
-        return self._causes[message]
 
     def _text(self, node: Node, key: str) -> str:
         row = self._batch.find(node, key)

@@ -20,7 +20,7 @@ from spanwarden.otlp.wire.amendments import Amendments
 from spanwarden.otlp.wire.batch import STATUS_ERROR, Batch, Node
 
 _FAILS_BY_EVENT: Final = frozenset(gather("fails_by_event"))
-_PAUSE: Final = re.compile(rf"(?:[\w.]*\.)?(?:{'|'.join(gather('pauses'))})(?:$|[(:])")
+_PAUSES: Final = frozenset(gather("pauses"))
 # Also HTTP's two statuses for it, and MCP's error code.
 _TIMEOUT: Final = re.compile(r"time[d _-]*out|deadline|^(?:408|504|-32001)$", re.IGNORECASE)
 # An error's kind stands at the start of its text.
@@ -42,13 +42,13 @@ def read_failure(
     by_event = len(exceptions) > 0 and identity.dialect() in _FAILS_BY_EVENT
     if span.has(traits.PAUSED) or not (node.status_code == STATUS_ERROR or error_type != "" or by_event):
         return
-    texts = [error_type, batch.status_message(node)]
+    texts = [error_type, node.status_message]
     if exceptions:
         texts += [
             _text(batch, exceptions[-1], keys.EXCEPTION_TYPE),
             _text(batch, exceptions[-1], keys.EXCEPTION_MESSAGE),
         ]
-    if _any_matches(_PAUSE, texts, True):
+    if any(_first_name(text) in _PAUSES for text in texts):
         span.traits |= traits.PAUSED
         hints.write_trait(amendments, node, traits.PAUSED)
         return
@@ -59,7 +59,7 @@ def read_failure(
         if free_text and span.has(traits.RECORD):
             span.add_flags(flags.FREE_TEXT_ERROR_TYPE)
         span.own_rare().error_type = OTHER if free_text else error_type
-    if span.has(traits.SIDE_EFFECT) and _any_matches(_TIMEOUT, texts, False):
+    if span.has(traits.SIDE_EFFECT) and any(_TIMEOUT.search(text, 0, _HEAD) for text in texts):
         span.add_flags(flags.TIMED_OUT)
         hints.write_flag(amendments, node, flags.TIMED_OUT)
 
@@ -83,8 +83,16 @@ def _text(batch: Batch, node: Node, key: str) -> str:
     return batch.text(row) if row >= 0 else ""
 
 
-def _any_matches(pattern: re.Pattern[str], texts: list[str], at_start: bool) -> bool:
-    for text in texts:
-        if text != "" and (pattern.match(text, 0, _HEAD) if at_start else pattern.search(text, 0, _HEAD)):
-            return True
-    return False
+def _first_name(text: str) -> str:
+    """`Stop`, for a text such as `Stop`, `Stop: why` or `module.Stop(why)`. Empty if words come first."""
+    start: i64 = 0
+    end: i64 = min(len(text), _HEAD)
+    for at in range(end):
+        character: i64 = ord(text[at])
+        if character in (ord("("), ord(":"), ord("\n")):
+            return text[start:at]
+        if character == ord(" "):
+            return ""
+        if character == ord("."):
+            start = at + 1
+    return text[start:end]

@@ -1,7 +1,7 @@
 """Metrics as plain numbers in dicts, which cost a request next to nothing."""
 
 from collections.abc import Callable, Iterable
-from typing import Final
+from typing import Final, final
 
 Labels = tuple[str, ...]
 
@@ -69,17 +69,22 @@ class Histogram(Family):
         return f"{name}_{labels[-1]}", named
 
 
+@final
 class LabelValues:
     """Caps the number and length of the values that a label takes from telemetry."""
 
     def __init__(self) -> None:
-        self._known: set[Labels] = set()
+        self._known: dict[str, set[str]] = {}
+        self._count = 0
 
     def of(self, text: str, within: str = "") -> str:
         """The label value for a text, or OVERFLOW. With `within`, another label's value, pairs are capped."""
-        text = text[:MAX_LABEL_LENGTH]
-        if (within, text) not in self._known:
-            if len(self._known) >= MAX_LABEL_VALUES:
+        if len(text) > MAX_LABEL_LENGTH:
+            text = text[:MAX_LABEL_LENGTH]
+        known = self._known.get(within)
+        if known is None or text not in known:
+            if self._count >= MAX_LABEL_VALUES:
                 return OVERFLOW
-            self._known.add((within, text))
+            self._count += 1
+            self._known.setdefault(within, set()).add(text)
         return text

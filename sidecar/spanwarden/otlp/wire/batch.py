@@ -62,9 +62,9 @@ class Node:
         self.flags: i64 = 0
         self.status_at: i64 = 0
         self.status_code: i64 = 0
+        self.status_message = ""
         self.body: i64 = -1
         """The row of a log record's body, or -1."""
-        self.has_status_message = False
         self.dropped_attributes = False
 
 
@@ -178,13 +178,7 @@ class Batch:
         return number, word
 
     def status_message(self, span: Node) -> str:
-        if span.has_status_message:
-            _, at, end = read_field(self.data, span.status_at, span.end)
-            while at < end:
-                tag, start, at = read_field(self.data, at, end)
-                if tag == STATUS_MESSAGE_TAG:
-                    return self.data[start:at].decode()
-        return ""
+        return span.status_message
 
 
 def _count(signal: Signal, records: list[Node]) -> int:

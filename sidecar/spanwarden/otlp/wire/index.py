@@ -216,8 +216,7 @@ class _Walk:
             if tag == STATUS_CODE_TAG:
                 span.status_code = read_varint(self.data, start, at)[0]
             else:
-                _require(is_utf8(self.data, start, at))
-                span.has_status_message = start < at
+                span.status_message = self.data[start:at].decode()
 
     def value(self, at: i64, end: i64, unread: bool, depth: i64) -> i64:
         """Checks an AnyValue and returns its traits, with those of the keys inside it."""

@@ -6,9 +6,9 @@ Each puts a text, or a message's new length, in place of some bytes.
 
 from typing import Final, final
 
-from librt.strings import BytesWriter
+from librt.strings import BytesWriter, read_i64_le, write_i64_le
 from librt.vecs import extend, vec
-from mypy_extensions import i64, u8
+from mypy_extensions import i64
 
 from spanwarden.otlp.wire.batch import Node
 from spanwarden.otlp.wire.primitives import varint_size, write_varint
@@ -30,6 +30,7 @@ _HEAD: Final = 0
 """The row that stands before the first edit, and after the last."""
 _NO_TEXT: Final = 0
 _IS_LENGTH: Final = -1
+_SHORT: Final = 128
 
 
 @final
@@ -107,10 +108,7 @@ class Patch:
         at: i64 = 0
         while edit != _HEAD:
             start, text = rows[edit + _START], rows[edit + _TEXT]
-            if at + 1 == start:
-                out.append(u8(data[at]))
-            elif at < start:
-                out.write(data[at:start])
+            _copy(data, at, start, out)
             if text == _IS_LENGTH:
                 write_varint(out, rows[edit + _LENGTH])
             elif text != _NO_TEXT:
@@ -154,6 +152,18 @@ class Patch:
         self._rows[before + _NEXT] = self._rows[self._newest + _NEXT]
         self._newest -= _COLUMNS
         self._cursor = before
+
+
+def _copy(data: bytes, start: i64, end: i64, out: BytesWriter) -> None:
+    """A short stretch goes eight bytes at a time, which saves making a slice of it."""
+    if end - start > _SHORT or end + 8 > len(data):
+        out.write(data[start:end])
+        return
+    while start < end:
+        write_i64_le(out, read_i64_le(data, start))
+        start += 8
+    if start > end:
+        out.truncate(i64(len(out)) - (start - end))
 
 
 @final

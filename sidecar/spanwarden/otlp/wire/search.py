@@ -11,6 +11,8 @@ from mypy_extensions import i64
 ONES: Final = 0x0101010101010101
 HIGH_BITS: Final = -0x7F7F7F7F7F7F7F80  # 0x8080...80 as a signed word
 _LOW_BITS: Final = 0x7F7F7F7F7F7F7F7F
+# A hash reads no more than this, the last eight bytes and the length.
+_HASHED_START: Final = 128
 
 
 def find(data: bytes, wanted: bytes, start: i64, end: i64) -> i64:
@@ -62,6 +64,7 @@ def slot_hash(data: bytes, start: i64, end: i64) -> i64:
     mixed = end - start
     if mixed >= 8:
         mixed += read_i64_le(data, end - 8) >> 4
+        end = min(end, start + _HASHED_START)
         while start + 8 < end:
             mixed = mixed >> 3 ^ mixed ^ read_i64_le(data, start)
             start += 8
