@@ -2,8 +2,9 @@ import logging
 
 from spanwarden.observability.metrics import Metrics
 from spanwarden.observability.reporting import RedactionReporter
+from spanwarden.redaction.counts import Counts
 from spanwarden.redaction.policy import Policy
-from spanwarden.redaction.tally import Counts, Tally
+from spanwarden.redaction.tally import Tally
 from tests.audit.support import Rig, chat
 from tests.support.builders import traces
 from tests.support.clock import FakeClock

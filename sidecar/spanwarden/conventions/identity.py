@@ -19,8 +19,14 @@ from spanwarden.conventions.catalogue import (
     SOURCE_FILE,
     TAINTS_NAME,
 )
-from spanwarden.conventions.dialect import CONVENTIONAL_OPERATIONS as CONVENTIONAL_OPERATIONS
-from spanwarden.conventions.dialect import DIALECTS, expand, expand_rows, gather, gather_table
+from spanwarden.conventions.dialect import (
+    CONVENTIONAL_OPERATIONS,
+    DIALECTS,
+    expand,
+    expand_rows,
+    gather,
+    gather_table,
+)
 from spanwarden.conventions.names import OTHER, is_free_text, is_genai_file, is_genai_name, safe_value
 from spanwarden.otlp.wire.batch import IDS, STATUS_ERROR, TEXTS, Batch, Node
 from spanwarden.otlp.wire.keys import HAS_TEXT

@@ -4,8 +4,7 @@ import re
 from typing import Final
 
 from spanwarden.conventions import facts, shapes
-from spanwarden.conventions.catalogue import IDENTIFIER, LABEL, NAME, NAMESPACES
-from spanwarden.conventions.catalogue import MAX_NAME_LENGTH as MAX_NAME_LENGTH
+from spanwarden.conventions.catalogue import IDENTIFIER, LABEL, MAX_NAME_LENGTH, NAME, NAMESPACES
 from spanwarden.conventions.dialect import gather
 from spanwarden.conventions.key_words import split_words
 from spanwarden.otlp.wire.keys import Key

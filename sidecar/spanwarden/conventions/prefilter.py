@@ -7,8 +7,13 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64
 
-_BITS: Final = 62
+BITS: Final = 62
 _atom: Final = re.compile(r"\[[^\]]+\]|\\?.")
+
+
+def atoms(pattern: str) -> list[str]:
+    """The characters and classes that make up a pattern."""
+    return _atom.findall(pattern)
 
 
 @final
@@ -20,8 +25,8 @@ class Prefilter:
     """
 
     def __init__(self, patterns: Iterable[str], flags: int = 0) -> None:
-        rows: list[list[str]] = [_atom.findall(pattern) for pattern in patterns]
-        while sum(map(len, rows)) > _BITS:
+        rows = [atoms(pattern) for pattern in patterns]
+        while sum(map(len, rows)) > BITS:
             del max(rows, key=len)[0]
         self._starts: i64 = 0
         self._ends: i64 = 0
@@ -45,6 +50,18 @@ class Prefilter:
             reached |= state
             start += 1
         return reached & self._ends != 0
+
+    def ends_in(self, text: str) -> list[int]:
+        """The position after each match."""
+        fits, starts, ends = self._fits, self._starts, self._ends
+        found: list[int] = []
+        state: i64 = 0
+        for at in range(i64(len(text))):
+            code: i64 = ord(text[at])
+            state = (state << 1 | starts) & fits[min(code, 0xFF)]
+            if state & ends:
+                found.append(at + 1)
+        return found
 
     def may_match_text(self, text: str) -> bool:
         data = text.encode("utf-8", "replace")

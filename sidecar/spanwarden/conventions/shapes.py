@@ -47,9 +47,8 @@ SECRET_TOKEN: Final = (
     r"(?=[\w-]{0,64}[0-9A-Z])[\w-]{16,}+|(?:AKIA|ASIA)[A-Z0-9]{16}|AIza[\w-]{30,}+|eyJ[\w-]{8,512}+\.[\w.-]++)"
 )
 """API keys and JSON web tokens, by the prefixes that their issuers give them."""
-KEY_STARTS: Final = Prefilter(
-    [f"{issuer}[-_]" for issuer in _ISSUERS.split("|")] + ["A[KS]IA", "AIza", "eyJ"]
-)
+KEY_STARTS: Final = "|".join([f"{issuer}[-_]" for issuer in _ISSUERS.split("|")]) + "|A[KS]IA|AIza|eyJ"
+_KEY_STARTS: Final = Prefilter(KEY_STARTS.split("|"))
 
 _secret_token: Final = re.compile(SECRET_TOKEN, re.ASCII)
 _email: Final = re.compile(r"[\w.+-](?:@|%40)[\w-]++\.(?:[\w-]++\.)*[^\W\d]{2}")
@@ -108,7 +107,7 @@ def has_personal_data(text: str) -> bool:
 def has_api_key(text: str) -> bool:
     return (
         len(text) >= _SHORTEST_KEY
-        and KEY_STARTS.may_match_text(text)
+        and _KEY_STARTS.may_match_text(text)
         and _secret_token.search(text) is not None
     )
 
@@ -183,7 +182,7 @@ def may_have_secret_segment(text: str) -> bool:
     """A quick test that is true for any text with a segment for which `is_secret_segment` is."""
     if longest_run(text) >= _SHORTEST_SEGMENT_RUN:
         return True
-    return KEY_STARTS.may_match_text(text) or (":" in text and _ID_AND_TOKEN.may_match_text(text))
+    return _KEY_STARTS.may_match_text(text) or (":" in text and _ID_AND_TOKEN.may_match_text(text))
 
 
 def _has_secret(token: str) -> bool:

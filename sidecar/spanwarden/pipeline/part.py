@@ -6,7 +6,7 @@ from spanwarden.audit.extract.extractor import Extraction
 from spanwarden.otlp.signals import Signal
 from spanwarden.otlp.wire.batch import Batch
 from spanwarden.pipeline.prepare import Preparer
-from spanwarden.redaction.tally import Counts
+from spanwarden.redaction.counts import Counts
 
 
 @dataclass(slots=True)

@@ -13,6 +13,11 @@ _STRETCH = 256 << 10
 _OVERLAP = 64 << 10
 
 
+def is_long(text: str) -> bool:
+    """Whether one search of the text would hold up other threads."""
+    return len(text) > _STRETCH
+
+
 def map_parts(change: Callable[[str], str], text: str, separator: str) -> str:
     """Changes each part between two separators of one character, with few parts in memory at once."""
     stretches, at = [], 0
@@ -26,7 +31,7 @@ def map_parts(change: Callable[[str], str], text: str, separator: str) -> str:
 
 def substitute(pattern: re.Pattern[str], replace: Callable[[re.Match[str]], str], text: str) -> str:
     """Like `pattern.sub`, for a pattern that never matches the empty text."""
-    if len(text) <= _STRETCH:
+    if not is_long(text):
         return pattern.sub(replace, text)
     out = StringIO(newline="")
     at = copied = 0

@@ -3,10 +3,10 @@
 import re
 from typing import Final
 
-from spanwarden.conventions.prefilter import Prefilter
 from spanwarden.conventions.shapes import KEY_PREFIX, KEY_STARTS, SECRET_TOKEN
 from spanwarden.redaction.detect.kinds import KINDS
 from spanwarden.redaction.long_text import substitute
+from spanwarden.redaction.sieve import Sieve
 from spanwarden.redaction.urls import MASK, mask_url_secrets, mask_value, may_have_url_secret
 
 _HEADER: Final = r"authorization|cookie"
@@ -26,10 +26,14 @@ _NOT_JSON: Final = r"""(?!(?:\s|\\++n)*+(?:[,:](?:\s|\\++n)*+\\*+"|[}\]]++(?:[,\
 _marker: Final = re.compile(rf"\[(?:{'|'.join(KINDS)}|masked|withheld)\]")
 _masked: Final = re.compile(rf"\[*{MASK}\]*|\S*…")
 _url: Final = re.compile(r"""(?:://|(?<=[A-Z]{3} )/|[?&](?=[\w.-]{1,64}=))[^\s"'<>\\]*+""")
-_token: Final = re.compile(SECRET_TOKEN, re.ASCII)
-_named: Final = [
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
+_token: Final = Sieve(KEY_STARTS, [SECRET_TOKEN], re.ASCII)
+_WORD_STARTS: Final = (
+    "api[-_k]|access[-_k]|secret|private[-_k]|subscription[-_k]|license[-_k]|signing[-_k]|pass[wp]"
+)
+_named: Final = Sieve(
+    rf"""{_HEADER}|{_WORD_STARTS}|[-_]pwd|[-_]token\W|accesst|autht|refresht|sessiont|token["'=]|credential"""
+    r"|--[\w-]|bearer ",
+    [
         rf"""((?:{_HEADER}|{_NAME}){_TO_QUOTED_VALUE}\\*+"){_NOT_JSON}(?:[^"\\\n]|\\(?!\\*+"))++""",
         rf"""((?:{_HEADER}|{_NAME}){_TO_QUOTED_VALUE}\\*+')(?:(?!\\*+"[,}}\]])(?:[^'\\\n]|\\(?!\\*+')))++""",
         r"""(cookie[:=] ?\[?)[\w.-]++=[^\s"'\\;\]]*+(?:; ?[^\s"'\\;\]]++)*+""",
@@ -37,28 +41,30 @@ _named: Final = [
         rf"""((?:{_NAME})(?:=|: ?)){_NO_SECRET}(?!b?["'])[^\s"'\\&,;)\]}}]++""",
         rf"""((?<![\w-])--[\w-]{{0,32}}?(?:{_NAME})(?: |["'], ?["'])["']?)(?!-)[^\s"'\\]++""",
         r"(\bbearer )(?=[a-z]*+[0-9._~+/=-])[\w.~+/=-]{8,}+",
-    )
-]
-# Most texts hold none of these, and are spared the patterns above.
-_NAMES: Final = Prefilter(
-    ["key", "token", "secret", "pass", "pwd", "credential", "authoriz", "cookie", "bearer"], re.IGNORECASE
+    ],
+    re.IGNORECASE,
 )
 
 # People paste and type more kinds of secret into a prompt than programs put in a log line.
 _MORE_PREFIXES: Final = (
-    r"(?:ya29|SG|hvs)\.|(?:shp(?:at|ss|ca)|do[por]_v1|lsv2|r8|pcsk|glsa|glc|lin_api|ntn|sbp|dckr_pat)_"
-    r"|(?:pypi|tvly|nvapi|xapp|GOCSPX)-"
+    r"ya29\.|SG\.|hvs\.|shpat_|shpss_|shpca_|do[por]_v1_|lsv2_|r8_|pcsk_|glsa_|glc_|lin_api_|ntn_|sbp_"
+    r"|dckr_pat_|pypi-|tvly-|nvapi-|xapp-|GOCSPX-"
 )
 _PRIVATE_KEY: Final = r"-----BEGIN [A-Z ]{0,24}PRIVATE KEY"
-_pasted: Final = [
-    re.compile(pattern, re.ASCII)
-    for pattern in (
+_pasted: Final = Sieve(
+    f"{KEY_STARTS}|{_MORE_PREFIXES}|-----BEGIN",
+    [
         rf"(){SECRET_TOKEN}",
         rf"()(?<![A-Za-z0-9])(?:{_MORE_PREFIXES})(?=[\w.-]{{0,64}}[0-9])[\w-]{{16,}}+(?:\.[\w-]{{16,}}+)*+",
         rf"(){_PRIVATE_KEY}[A-Z ]*+-----(?:[\w\s+/=:,\\]++|-(?!----))*+(?:-----END [A-Z ]*+-----)?",
-        rf"""(?i)((?:{_WORD}) is:? ["']?)(?=[a-z-]*+[0-9@#$%&*_])[^\s"'\\,]{{4,}}(?<!\.)""",
-    )
-]
+    ],
+    re.ASCII,
+)
+_said: Final = Sieve(
+    _WORD_STARTS,
+    [rf"""((?:{_WORD}) is:? ["']?)(?=[a-z-]*+[0-9@#$%&*_])[^\s"'\\,]{{4,}}(?<!\.)"""],
+    re.ASCII | re.IGNORECASE,
+)
 
 SECRET_WORDS: Final = rf"{_WORD}|pwd|token|credentials?|{_HEADER}"
 SIGN_OF_SECRET: Final = (
@@ -73,11 +79,9 @@ def find_secrets(text: str) -> list[tuple[int, int]]:
     """The extents of API keys, private keys and values that are named as secrets, but not yet masked."""
     # In JSON that was cut short, and so cannot be parsed, a key may follow an escaped line break.
     text = text.replace("\\n", " \n")
-    patterns = _pasted + _named if _NAMES.may_match_text(text) else _pasted
     return [
         (found.end(1), found.end())
-        for pattern in patterns
-        for found in pattern.finditer(text)
+        for found in _pasted.find(text) + _said.find(text) + _named.find(text)
         if not _is_marker(found) and not _masked.fullmatch(text, found.end(1), found.end())
     ]
 
@@ -86,10 +90,7 @@ def mask_secrets(text: str) -> str:
     """Masks credential headers, secrets in URLs and in options, and well-known API keys."""
     if ("/" in text or "=" in text) and may_have_url_secret(text):
         text = substitute(_url, _mask_url, text)
-    if _NAMES.may_match_text(text):
-        for pattern in _named:
-            text = substitute(pattern, _mask_named, text)
-    return substitute(_token, _mask_token, text) if KEY_STARTS.may_match_text(text) else text
+    return _token.substitute(_mask_token, _named.substitute(_mask_named, text))
 
 
 def _mask_token(_found: re.Match[str]) -> str:

@@ -23,9 +23,9 @@ from spanwarden.redaction.counts import (
     OPENINGS,
     ORDINARY_RECORDS,
     SECRETS,
+    Counts,
     SourceCounts,
 )
-from spanwarden.redaction.counts import Counts as Counts
 from spanwarden.redaction.policy import KEY_PREFIX, Allow
 from spanwarden.redaction.signs import Survey
 from spanwarden.redaction.value_shapes import IN_CONTENT, NUMBER, SENSITIVE, TOKEN, is_plain_word, shape_of

@@ -1,0 +1,39 @@
+import random
+import re
+
+from spanwarden.redaction import long_text
+from spanwarden.redaction.secrets import find_secrets, mask_secrets
+from spanwarden.redaction.sieve import Sieve
+
+NAMES = """authorization Cookie api_key apiKey access-key secret_key privateKey subscription-key license_key
+signing-key secret password passwd passphrase db_pwd id_token accessToken authtoken refreshToken sessiontoken
+token credentials --token --db-password bearer"""
+PREFIXES = """sk- pk_ rk- gsk_ xai- hf_ npm_ glpat- ghp_ github_pat_ xoxb- pplx- whsec_ AKIA ASIA AIza
+eyJ ya29. SG. hvs. shpat_ shpss_ shpca_ dop_v1_ lsv2_ r8_ pcsk_ glsa_ glc_ lin_api_ ntn_ sbp_ dckr_pat_
+pypi- tvly- nvapi- xapp- GOCSPX-"""
+JOINTS = ["=", ": ", " ", " is ", '": "', "='", '\\":\\"', "', b'", "=>", " = '"]
+VALUES = ["hunter22", "a=b; c=d", "A1B2C3D4E5F6G7H8", "x9" * 17 + ".y", "-----BEGIN PRIVATE KEY-----"]
+ENDS = [" ", '"', "')", "\n", "é", "-", ""]
+
+
+def test_overlapping_starts_and_a_changed_text_give_what_re_gives():
+    sieve = Sieve("aaa|bbb", ["aaab?", "bbb+"], 0)
+    text = "aaaab é aaabbbb"
+
+    assert [found.span() for found in sieve.find(text)] == [(0, 3), (8, 12), (11, 15)]
+    assert sieve.substitute(lambda _: "bb", text) == re.sub("bbb+", "bb", re.sub("aaab?", "bb", text))
+
+
+def test_the_starts_of_the_secrets_patterns_leave_out_no_match(monkeypatch):
+    rng = random.Random(1)
+    heads = [name + joint for name in NAMES.split() for joint in JOINTS] + PREFIXES.split() * 3
+    pieces = [head + value + rng.choice(ENDS) for head in heads for value in VALUES]
+    texts = [piece + rng.choice(pieces) for piece in pieces]
+    sieved = [(mask_secrets(text), find_secrets(text)) for text in texts]
+
+    monkeypatch.setattr(
+        long_text, "is_long", lambda text: True
+    )  # A long text is searched at every character.
+
+    assert [(mask_secrets(text), find_secrets(text)) for text in texts] == sieved
+    assert sum(bool(found) for _, found in sieved) > len(texts) / 2
