@@ -1,8 +1,9 @@
 import random
 import re
 
-from spanwarden.redaction import long_text
-from spanwarden.redaction.secrets import find_secrets, mask_secrets
+import pytest
+
+from spanwarden.redaction import secrets
 from spanwarden.redaction.sieve import Sieve
 
 NAMES = """authorization Cookie api_key apiKey access-key secret_key privateKey subscription-key license_key
@@ -24,16 +25,16 @@ def test_overlapping_starts_and_a_changed_text_give_what_re_gives():
     assert sieve.substitute(lambda _: "bb", text) == re.sub("bbb+", "bb", re.sub("aaab?", "bb", text))
 
 
-def test_the_starts_of_the_secrets_patterns_leave_out_no_match(monkeypatch):
+@pytest.mark.parametrize("name", ["_token", "_named", "_pasted", "_said"])
+def test_the_starts_of_the_secrets_patterns_leave_out_no_match(name):
+    sieve = getattr(secrets, name)
     rng = random.Random(1)
     heads = [name + joint for name in NAMES.split() for joint in JOINTS] + PREFIXES.split() * 3
     pieces = [head + value + rng.choice(ENDS) for head in heads for value in VALUES]
-    texts = [piece + rng.choice(pieces) for piece in pieces]
-    sieved = [(mask_secrets(text), find_secrets(text)) for text in texts]
+    matches = 0
+    for text in [piece + rng.choice(pieces) for piece in pieces]:
+        expected = [found.span() for pattern in sieve.patterns for found in pattern.finditer(text)]
 
-    monkeypatch.setattr(
-        long_text, "is_long", lambda text: True
-    )  # A long text is searched at every character.
-
-    assert [(mask_secrets(text), find_secrets(text)) for text in texts] == sieved
-    assert sum(bool(found) for _, found in sieved) > len(texts) / 2
+        assert [found.span() for found in sieve.find(text)] == expected, text
+        matches += len(expected)
+    assert matches > 50

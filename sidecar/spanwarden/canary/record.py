@@ -112,7 +112,7 @@ def facts(record: Record) -> dict[str, str]:
         "Collector": record.versions.collector or "not known",
         "Conventions": record.versions.conventions,
         "Profile": record.profile,
-        "Policy hash": record.policy_hash,
+        "Hash of policy and rules": record.policy_hash,
         "Protocol": record.protocol,
         "Signals": ", ".join(record.signals) or "none",
         "Allowed content": ", ".join(record.allowed_content) or "none",

@@ -8,21 +8,16 @@ import re
 from collections.abc import Callable
 from io import StringIO
 
-_STRETCH = 256 << 10
+STRETCH = 256 << 10
 # A match may be of any length, but this much of it must be enough to recognise it.
 _OVERLAP = 64 << 10
-
-
-def is_long(text: str) -> bool:
-    """Whether one search of the text would hold up other threads."""
-    return len(text) > _STRETCH
 
 
 def map_parts(change: Callable[[str], str], text: str, separator: str) -> str:
     """Changes each part between two separators of one character, with few parts in memory at once."""
     stretches, at = [], 0
     while at <= len(text):
-        end = text.find(separator, at + _STRETCH)
+        end = text.find(separator, at + STRETCH)
         end = len(text) if end < 0 else end
         stretches.append(separator.join([change(part) for part in text[at:end].split(separator)]))
         at = end + 1
@@ -31,14 +26,14 @@ def map_parts(change: Callable[[str], str], text: str, separator: str) -> str:
 
 def substitute(pattern: re.Pattern[str], replace: Callable[[re.Match[str]], str], text: str) -> str:
     """Like `pattern.sub`, for a pattern that never matches the empty text."""
-    if not is_long(text):
+    if len(text) <= STRETCH:
         return pattern.sub(replace, text)
     out = StringIO(newline="")
     at = copied = 0
     while at < len(text):
-        seen = pattern.search(text, at, at + _STRETCH + _OVERLAP)
-        if seen is None or seen.start() >= at + _STRETCH:
-            at += _STRETCH
+        seen = pattern.search(text, at, at + STRETCH + _OVERLAP)
+        if seen is None or seen.start() >= at + STRETCH:
+            at += STRETCH
         elif found := pattern.match(text, seen.start()):  # The search took its stretch's end for the text's.
             out.write(text[copied : found.start()])
             out.write(replace(found))

@@ -35,9 +35,8 @@ _MAX_TEMPLATE_LENGTH: Final = 500
 _HASH_MASK: Final = (1 << 30) - 1
 # A few thousand templates fill so little of this that few other words reach the dictionary.
 _FILTER_SIZE: Final = 1 << 16
-# So many messages are remembered with their outcome, by a hash of so many of their last characters.
-_RECENT: Final = 127
-_HASHED_END: Final = 16
+# So many messages are remembered with their outcome.
+_RECENT: Final = 251
 
 _word: Final = re.compile(rb"\w+")
 _stars: Final = re.compile(r"\*(?:\s*\*)+")
@@ -379,9 +378,11 @@ class Templates:
 
 
 def _slot(text: str) -> i64:
-    """A hash of a text's length and end, which is quicker than one of the whole."""
+    """A hash of a text's length and of a few of its characters, which is quicker than one of all."""
     size: i64 = len(text)
     mixed = size
-    for at in range(max(size - _HASHED_END, 0), size):
+    at = size - 1
+    while at >= 0:
         mixed = _extend(mixed, ord(text[at]))
+        at -= 1 + (size - at >> 2)  # Ids stand near the end more often than not.
     return mixed % _RECENT

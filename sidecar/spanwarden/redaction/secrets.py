@@ -25,7 +25,8 @@ _NOT_JSON: Final = r"""(?!(?:\s|\\++n)*+(?:[,:](?:\s|\\++n)*+\\*+"|[}\]]++(?:[,\
 
 _marker: Final = re.compile(rf"\[(?:{'|'.join(KINDS)}|masked|withheld)\]")
 _masked: Final = re.compile(rf"\[*{MASK}\]*|\S*…")
-_url: Final = re.compile(r"""(?:://|(?<=[A-Z]{3} )/|[?&](?=[\w.-]{1,64}=))[^\s"'<>\\]*+""")
+# It begins with a class of characters, to which `re` can skip.
+_url: Final = re.compile(r"""[:/?&](?:(?<=:)//|(?<=[A-Z]{3} /)|(?<=[?&])(?=[\w.-]{1,64}=))[^\s"'<>\\]*+""")
 _token: Final = Sieve(KEY_STARTS, [SECRET_TOKEN], re.ASCII)
 _WORD_STARTS: Final = (
     "api[-_k]|access[-_k]|secret|private[-_k]|subscription[-_k]|license[-_k]|signing[-_k]|pass[wp]"

@@ -12,6 +12,7 @@ from spanwarden.conventions.prefilter import BITS, Prefilter, atoms
 from spanwarden.redaction import long_text
 
 _WIDTH: Final = 3
+_LONG: Final[int] = long_text.STRETCH
 
 
 @final
@@ -23,28 +24,29 @@ class Sieve:
 
     def __init__(self, starts: str, patterns: list[str], flags: int) -> None:
         self._start = re.compile(starts, flags)
-        self._patterns = [re.compile(pattern, flags) for pattern in patterns]
+        self.patterns = [re.compile(pattern, flags) for pattern in patterns]
         heads = sorted({"".join(atoms(start)[:_WIDTH]) for start in starts.split("|")})
         step = BITS // _WIDTH
         self._heads = [Prefilter(heads[at : at + step], flags) for at in range(0, len(heads), step)]
 
     def find(self, text: str) -> list[re.Match[str]]:
         """Each pattern's matches in turn."""
-        if long_text.is_long(text):
-            return [found for pattern in self._patterns for found in pattern.finditer(text)]
+        if len(text) > _LONG:
+            return [found for pattern in self.patterns for found in pattern.finditer(text)]
         places = self._places(text)
-        return [found for pattern in self._patterns for found in _matches(pattern, text, places)]
+        return [found for pattern in self.patterns for found in _matches(pattern, text, places)]
 
     def substitute(self, replace: Callable[[re.Match[str]], str], text: str) -> str:
         """Applies one pattern after the other."""
-        if long_text.is_long(text):
-            for pattern in self._patterns:
+        if len(text) > _LONG:
+            for pattern in self.patterns:
                 text = long_text.substitute(pattern, replace, text)
             return text
         places = self._places(text)
-        for pattern in self._patterns:
-            matches = _matches(pattern, text, places) if places else None
-            if matches:
+        if not places:
+            return text
+        for pattern in self.patterns:
+            if matches := _matches(pattern, text, places):
                 text = _replaced(text, matches, replace)
                 places = self._places(text)
         return text
@@ -56,8 +58,7 @@ class Sieve:
             for end in heads.ends_in(text)
             if self._start.match(text, end - _WIDTH)
         ]
-        places.sort()
-        return places
+        return sorted(places) if len(places) > 1 else places
 
 
 def _matches(pattern: re.Pattern[str], text: str, places: list[int]) -> list[re.Match[str]]:
