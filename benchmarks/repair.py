@@ -9,11 +9,18 @@ from benchmarks.contenders import Spanwarden
 from benchmarks.rounds import compare, header, ratio, row, workload_parser
 from benchmarks.sender import Transport
 from benchmarks.sink import Sink
-from spanwarden.audit.rules.every import RULES
+from spanwarden.audit.findings import VIOLATION
+from spanwarden.audit.profiles import severity_under
+from spanwarden.audit.rules.every import REASONS
 from tests.support import captures
 
-# No rule is a violation here, as every span must arrive for a round to count.
-_LENIENT = [{"rule": rule, "level": "advice"} for rule in RULES]
+# Nothing is a violation here, as every span must arrive for a round to count. What is off by default stays
+# off, so that the audit does the same work under each setting.
+_LENIENT = [
+    {"rule": reason.rule, "reason": reason.name, "level": "advice"}
+    for reason in REASONS
+    if severity_under("otel", reason) == VIOLATION
+]
 SETTINGS = {
     "Default": {},
     "Repair": {"repair": True},

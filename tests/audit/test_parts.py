@@ -1,7 +1,7 @@
 """A trace in parts: every capture is cut at every point, and compared with the trace in one piece."""
 
 from collections import Counter
-from functools import cache
+from functools import cache, cached_property
 
 import pytest
 
@@ -12,7 +12,8 @@ from spanwarden.audit.extract.extractor import Extractor
 from spanwarden.audit.profiles import PROFILES
 from spanwarden.audit.repair.repairer import Repairer
 from spanwarden.buffer.decision import Decision
-from spanwarden.buffer.store import Row
+from spanwarden.buffer.queue import HeldTrace
+from spanwarden.buffer.rows import Row
 from spanwarden.buffer.verdict import Verdict
 from spanwarden.config.audit import Audit
 from spanwarden.conventions.catalogue import key_table
@@ -62,16 +63,17 @@ def traces_of(capture, profile, edge):
 
 
 class Replica:
-    """An assembler and a hold's decisions, with a dictionary for a disk."""
+    """An assembler and a hold's decisions, with a dictionary for a disk. A trace is encoded when read."""
 
     def __init__(self, audit, disk=None):
         self.audit = audit
         self.disk = {} if disk is None else disk
         self.parking = Parking()
         self.parking.on_disk = set(self.disk)
-        self.assembler = Assembler(audit.settings(), self.parking)
-        self.extractor = Extractor(audit.settings())
-        self.repairer = Repairer(audit.settings()) if audit.repair else None
+        self.settings = audit.settings()
+        self.assembler = Assembler(self.settings, self.parking)
+        self.extractor = Extractor(self.settings)
+        self.repairer = Repairer(self.settings) if audit.repair else None
         self.reports, self.held, self.quarantined = [], [], []
         self.now = 0.0
 
@@ -83,11 +85,7 @@ class Replica:
                 self.held.append(Row(id(batch), extraction.trace_ids[0], 1, b"", data))
         for trace_id in self.assembler.take_wanted():
             parked = self.parking.in_memory(trace_id)
-            parked = (
-                stored.copy_of(parked)
-                if parked
-                else stored.decode(trace_id, self.disk[trace_id], stored.BITS)
-            )
+            parked = stored.copy_of(parked) if parked else self._read(trace_id)
             self.assembler.resume(trace_id, parked, self.now)
         return self
 
@@ -103,33 +101,46 @@ class Replica:
         self._write(self.parking.recent(1000) + self.parking.take_unwritten())
         following = Replica(self.audit, self.disk)
         following.reports, following.held, following.quarantined = self.reports, self.held, self.quarantined
-        for trace_id, data in self.disk.items():
-            if stored.decode(trace_id, data, stored.BITS).suspended:
+        for trace_id, parked in self.disk.items():
+            if parked.suspended:
                 following.assembler.reopen(trace_id)
         return following.send([])
 
     def expire(self):
-        for trace_id, data in self.disk.items():
-            parked = stored.decode(trace_id, data, stored.BITS)
+        for trace_id, parked in self.disk.items():
             if parked.undecided:
-                self.reports.append(self.assembler.retire(parked, True, self.now))
+                self.reports.append(self.assembler.retire(self._read(trace_id), True, self.now))
         return self
 
     def _write(self, traces):
-        self.disk.update({parked.trace_id: stored.encode(parked) for parked in traces})
+        self.disk.update({parked.trace_id: parked for parked in traces})
+
+    def _read(self, trace_id):
+        written = self.disk[trace_id]
+        parked = stored.decode(trace_id, stored.encode(written), stored.BITS)
+        assert (parked.suspended, parked.undecided) == (written.suspended, written.undecided)
+        return parked
 
     def _on_closed(self, closed):
         self.reports += reports_of(closed)
         if closed and self.held and self.audit.quarantines:
             ((trace_id, report),) = closed.items()
-            decision = Decision({trace_id: report and Verdict.of(report, True)}, self.audit, self.repairer)
+            trace = HeldTrace(trace_id, "", 0.0)
+            trace.ordinary, trace.verdict = False, report and Verdict(report, True)
+            decision = Decision([trace], self.repairer, self.settings, KEYS)
             if decision.surveys:
                 decision.survey(self.held)
                 decision.end_survey()
             decision.audit(self.held)
             decision.conclude(set())
-            self.quarantined.append(bool(decision.route(self.held, {trace_id: ""}).to_quarantine))
+            self.quarantined.append(bool(decision.route(self.held).to_quarantine))
             self.held = []
+
+    @cached_property
+    def outcome(self):
+        """All that a cut must not change, once nothing more is sent."""
+        usage = self.usage() if self.audit.profile == "otel" else None
+        return digest(self.reports[-1:]), self.violations(), self.counted(), usage
 
     def counted(self):
         """All that subscribers have added up."""
@@ -169,11 +180,7 @@ def test_a_pause_or_a_restart_changes_nothing_that_is_counted(capture, profile, 
     audit = Audit(profile=profile)
     for before, after, whole in cuts(capture, audit):
         replica = getattr(Replica(audit).send(before), interruption)()
-        replica.send(after).pause().expire()
-        assert digest(replica.reports[-1:]) == digest(whole.reports[-1:]), len(before)
-        assert replica.violations() == whole.violations(), len(before)
-        assert replica.counted() == whole.counted(), len(before)
-        assert profile != "otel" or replica.usage() == whole.usage(), len(before)
+        assert replica.send(after).pause().expire().outcome == whole.outcome, len(before)
 
 
 @pytest.mark.parametrize("profile", PROFILES)

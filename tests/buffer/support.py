@@ -8,6 +8,8 @@ from tests.support.tools import spanwarden
 
 SECRET = "the card is 4111 1111"
 NEVER = "1h"
+REPAIR = {"repair": True}
+QUARANTINE = {"on_violation": "quarantine"}
 
 
 def healthy(trace=1):

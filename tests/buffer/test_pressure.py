@@ -3,18 +3,15 @@
 import pytest
 
 from spanwarden.audit.assemble import assembler
-from spanwarden.buffer import service
+from spanwarden.buffer import queue, service
 from spanwarden.buffer.shares import Shares
 from spanwarden.exporter.outcomes import STORAGE_FULL, Refusal
 from tests.audit.support import AGENT, CONVERSATION, agent, chat
-from tests.buffer.support import SECRET, fragmented, healthy, ids, nameless, values
+from tests.buffer.support import QUARANTINE, REPAIR, SECRET, fragmented, healthy, ids, nameless, values
 from tests.pipeline.support import serving
 from tests.pipeline.test_parked_traces import pause
 from tests.support.builders import log, logs, merged, span, traces
 from tests.support.clock import in_event_loop
-
-REPAIR = {"repair": True}
-QUARANTINE = {"on_violation": "quarantine"}
 
 
 async def refuse():
@@ -37,6 +34,32 @@ async def test_a_large_trace_is_repaired_and_judged_whole_in_slices(tmp_path, mo
         )
         assert all(len(data) < 1500 for _, data in server.exporter.delivered)
         assert server.total("hold_bytes") == 0
+
+
+@in_event_loop
+async def test_rows_beyond_the_memory_are_read_back_and_repaired_alike(tmp_path):
+    padding = {"gen_ai.input.messages": "x" * 400_000}
+    allow = {"allow": [{"content": ["input_messages"]}]}
+    roots = [agent(None, padding, trace=n) for n in range(1, 101)]
+    models = [chat(root, {CONVERSATION: None}) for root in roots]
+    async with serving(tmp_path, audit=REPAIR, redaction=allow) as server:
+        for at in range(0, 100, 10):
+            await server.send(traces(*roots[at : at + 10]))
+        await server.send(traces(*models))
+        assert server.total("hold_bytes") > queue.MAX_IN_MEMORY
+        forwarded = await server.finish()
+        assert ids(forwarded) == ids(roots + models)
+        assert values(forwarded, CONVERSATION) == ["conv-1"] * 200
+        assert server.total("hold_bytes") == 0
+
+
+@in_event_loop
+async def test_every_row_of_a_request_with_many_traces_is_on_disk(tmp_path):
+    spans = [chat(7, trace=n) for n in range(1, 384)]
+    async with serving(tmp_path, audit=QUARANTINE) as server:
+        await server.send(traces(*spans))
+    async with serving(tmp_path) as server:
+        assert ids(await server.finish()) == ids(spans)
 
 
 @in_event_loop

@@ -1,4 +1,4 @@
-"""Repair and quarantine in a real server."""
+"""Repair and quarantine in a real server: kills, signals, and what senders and the upstream are told."""
 
 import json
 import sqlite3
@@ -6,14 +6,23 @@ from contextlib import closing
 
 import pytest
 
-from tests.audit.support import AGENT, CALL_ID, CONVERSATION, agent, chat, tool
-from tests.buffer.support import NEVER, SECRET, fragmented, healthy, ids, listed, nameless, values
-from tests.support.builders import counter, log, logs, metrics, point, span, traces
+from tests.audit.support import CALL_ID, CONVERSATION, agent, chat, tool
+from tests.buffer.support import (
+    NEVER,
+    QUARANTINE,
+    REPAIR,
+    SECRET,
+    fragmented,
+    healthy,
+    ids,
+    listed,
+    nameless,
+    values,
+)
+from tests.support.builders import log, logs, traces
 from tests.support.sink import UNAVAILABLE, Answer
 from tests.support.tools import spanwarden, wait_for
 
-REPAIR = {"repair": True}
-QUARANTINE = {"on_violation": "quarantine"}
 EXITS = "spanwarden_hold_exits_total"
 
 
@@ -42,40 +51,6 @@ def test_a_trace_in_several_requests_is_repaired_and_counted_as_it_came(start, s
     assert sidecar.wait_for_metric(EXITS, 2, outcome="forwarded") == 2
     assert sidecar.metric("spanwarden_spans_repaired_total") == 1
     assert sidecar.metric("spanwarden_hold_bytes") == 0
-
-
-def test_only_violating_traces_stay(start, sink):
-    sidecar = start(QUARANTINE)
-    incomplete = chat(7, trace=5)
-    passing = [*healthy(), span("GET /", trace=4), incomplete, span("no ids", trace=b"", id=b"")]
-    sidecar.reload(configured(sink, QUARANTINE | {"idle_timeout": "200ms"}))
-    sidecar.send(traces(*passing, *fragmented()))
-    assert sidecar.wait_for_metric(EXITS, 8) == 8
-    assert ids(sink.received()) == ids(passing)
-    assert sidecar.metric("spanwarden_traces_quarantined_total", verdict="FRAGMENTED_CONVERSATION") == 1
-    assert sidecar.metric("spanwarden_quarantine_spans") == 2
-    assert SECRET.encode() not in sidecar.written()
-
-
-def test_with_repair_only_what_stays_broken_is_quarantined(start, sink):
-    sidecar = start(REPAIR | QUARANTINE | {"capture_off": ["quiet"]})
-    mended = fragmented()
-    sidecar.send(traces(*mended, *nameless()))
-    sidecar.send(traces(*healthy(), service="quiet"))
-    sidecar.wait_for_metric(EXITS, 6)
-    assert ids(sink.received()) == ids(mended)
-    assert [entry["verdict"] for entry in listed(sidecar)] == ["UNKNOWN_AGENT", "CAPTURE_NOT_OFF"]
-    for rule in ("FRAGMENTED_CONVERSATION", "UNKNOWN_AGENT", "CAPTURE_NOT_OFF", "AGENT_NAME_COLLISION"):
-        assert sidecar.metric("spanwarden_violations_total", rule=rule) == 1
-    assert sidecar.metric("spanwarden_violations_total") == 4
-
-
-def test_logs_and_metrics_are_not_held(start, sink):
-    sidecar = start(REPAIR | QUARANTINE | {"settle": NEVER})
-    spans = healthy()
-    for request in traces(*spans), logs(log("hello", span=spans[0])), metrics(counter("calls", point())):
-        assert sidecar.send(request).ok
-    assert [call.signal.name for call in sink.calls] == ["logs", "metrics"]
 
 
 def test_held_spans_survive_a_kill(start, sink):
@@ -118,36 +93,6 @@ def test_a_shutdown_sends_on_what_is_held(start, sink):
     assert values(sink.received(), CONVERSATION) == ["conv-1"] * 3
 
 
-def test_memory_pressure_sends_traces_on_early(start, sink):
-    sidecar = start(REPAIR | {"settle": NEVER, "max_spans": 2})
-    first = fragmented(1)
-    sidecar.send(traces(*first))
-    sidecar.send(traces(*fragmented(2)))
-    assert ids(sink.received(at_least=2)) == ids(first)
-
-
-def test_a_resent_trace_meets_the_same_fate(start, sink):
-    sidecar = start(REPAIR | QUARANTINE)
-    request = traces(*fragmented(), *nameless())
-    for total in 3, 6:
-        sidecar.send(request)
-        sidecar.wait_for_metric(EXITS, total)
-    assert values(sink.received(), CONVERSATION) == ["conv-1"] * 4
-    assert len(listed(sidecar)) == 1
-
-
-def test_late_spans_inherit_from_their_trace_or_join_it_in_quarantine(start, sink):
-    sidecar = start(REPAIR | QUARANTINE)
-    passed, kept = healthy(), nameless()
-    sidecar.send(traces(*passed, *kept))
-    sidecar.wait_for_metric(EXITS, 4)
-    sidecar.send(traces(chat(passed[0], {AGENT: None, CONVERSATION: None}), span("SELECT", parent=kept[0])))
-    sidecar.wait_for_metric(EXITS, 6)
-    assert values(sink.received(), AGENT) == ["router"] * 4
-    assert values(sink.received(), CONVERSATION) == ["conv-1"] * 4
-    assert [entry["spans"] for entry in listed(sidecar)] == [2]
-
-
 def test_a_full_hold_tells_senders_to_retry(start, sink):
     sidecar = start(REPAIR | {"settle": NEVER}, hold={"max_size": 100})
     assert sidecar.send(traces(*healthy())).ok
@@ -168,14 +113,6 @@ def test_a_full_quarantine_tells_senders_to_retry(start):
     reply = sidecar.send(traces(*healthy()))
     assert reply.retryable
     assert "quarantine.max_size" in reply.message
-
-
-def test_the_quarantine_ends_after_its_retention(start, sink):
-    sidecar = start(QUARANTINE, quarantine={"retention": "1ms"})
-    sidecar.send(traces(*fragmented()))
-    assert sidecar.wait_for_metric("spanwarden_quarantine_exits_total", 2, outcome="expired") == 2
-    assert sidecar.metric("spanwarden_quarantine_bytes") == 0
-    assert not sink.calls
 
 
 def test_spans_stay_held_while_neither_upstream_nor_spool_takes_them(start, sink):

@@ -5,12 +5,11 @@ from spanwarden.conventions.catalogue import key_table
 from spanwarden.otlp.errors import LimitError
 from spanwarden.otlp.messages import REQUESTS
 from spanwarden.otlp.signals import TRACES
-from spanwarden.otlp.wire.index import index
 from tests.support.builders import merged, span, traces
 
 
 def pieces(request):
-    return by_trace(index(TRACES, request.SerializeToString(), key_table()))
+    return by_trace(TRACES, request.SerializeToString(), key_table())
 
 
 def test_each_trace_keeps_its_resources_scopes_and_schemas():
@@ -22,7 +21,7 @@ def test_each_trace_keeps_its_resources_scopes_and_schemas():
 
     one, two, three = span(trace=1), span(trace=2), span(trace=1)
     found = pieces(merged(request(one, two), request(three, service="other")))
-    assert [(piece.records, REQUESTS[TRACES].FromString(piece.data)) for piece in found] == [
+    assert [(piece.spans, REQUESTS[TRACES].FromString(piece.data)) for piece in found] == [
         (2, merged(request(one), request(three, service="other"))),
         (1, request(two)),
     ]

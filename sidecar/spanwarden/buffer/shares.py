@@ -1,23 +1,26 @@
 """How much of the hold or the quarantine each service takes, so that the one that fills it pays for that."""
 
-from collections import Counter
+from typing import Final, final
 
 # In a full store, a service that takes less than this part of the cap is still served.
-_SMALL_SHARE = 1 / 8
+_SMALL_SHARE: Final = 1 / 8
 
 
+@final
 class Shares:
     """Bytes by service."""
 
     def __init__(self) -> None:
         self.total = 0
-        self._sizes: Counter[str] = Counter()
+        self._sizes: dict[str, int] = {}
 
     def add(self, service: str, size: int) -> None:
         self.total += size
-        self._sizes[service] += size
-        if self._sizes[service] <= 0:
-            del self._sizes[service]
+        size += self._sizes.get(service, 0)
+        if size > 0:
+            self._sizes[service] = size
+        else:
+            self._sizes.pop(service, None)
 
     def largest(self) -> str:
         sizes = dict(self._sizes)  # The store's thread may be adding to it.
@@ -31,7 +34,7 @@ class Shares:
         """
         if self.total < cap:
             return False
-        large = [self._sizes[service] >= cap * _SMALL_SHARE for service in services]
+        large = [self._sizes.get(service, 0) >= cap * _SMALL_SHARE for service in services]
         if all(large) or (any(large) and self.total >= 2 * cap):
             return True
-        return self.total - self._sizes[self.largest()] >= cap
+        return self.total - self._sizes.get(self.largest(), 0) >= cap

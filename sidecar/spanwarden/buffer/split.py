@@ -1,78 +1,170 @@
-"""Cuts a request into one request for each trace."""
+"""Cuts a clean request into one request for each trace. It reads no more of a record than its trace id."""
 
-from itertools import pairwise
-from typing import NamedTuple
+from typing import Final, final
+
+from librt.strings import BytesWriter
+from mypy_extensions import i64, mypyc_attr
 
 from spanwarden.audit.extract.name_cache import bounded
+from spanwarden.buffer.rows import Row
 from spanwarden.conventions.identity import Identity
 from spanwarden.otlp.errors import LimitError
+from spanwarden.otlp.signals import TRACES, Signal
 from spanwarden.otlp.wire.batch import Batch, Node
-from spanwarden.otlp.wire.primitives import length_field
+from spanwarden.otlp.wire.index import index
+from spanwarden.otlp.wire.keys import KeyTable
+from spanwarden.otlp.wire.primitives import length_field, read_field, write_varint
 
 # Each piece repeats its resource and scope, so a huge resource with many tiny traces would fill the memory.
-MAX_REPEATED_BYTES = 128 << 20
+MAX_REPEATED_BYTES: Final = 128 << 20
 
-_RESOURCES = 1
-_SCOPES = 2
-
-
-class TraceRequest(NamedTuple):
-    """A request with the records of one trace."""
-
-    trace_id: bytes
-    data: bytes
-    records: int
-    service: str
-    """That of its first record."""
+_RESOURCE_TAG: Final = 0x0A
+_CHILD_TAG: Final = 0x12  # a resource's scope, or a scope's record
+_SPAN_TRACE_TAG: Final = 0x0A
+_LOG_TRACE_TAG: Final = 0x4A
 
 
-def by_trace(batch: Batch) -> list[TraceRequest]:
-    """Splits a batch of spans or log records. Raises LimitError."""
-    data = batch.data
-    envelopes: dict[bytes, list[bytes]] = {}
-    counts: dict[bytes, int] = {}
-    services: dict[bytes, str] = {}
-    identity = Identity(batch)
-    repeated = 0
-    for by_resource in batch.root.parts:
-        resource = _own_fields(data, by_resource)
-        service = _service(identity, batch.header(by_resource))
-        scopes: dict[bytes, list[bytes]] = {}
-        for by_scope in by_resource.parts:
-            records: dict[bytes, list[bytes]] = {}
-            for record in by_scope.parts:
-                records.setdefault(batch.trace_id(record), []).append(data[record.start : record.end])
-            scope = _own_fields(data, by_scope)
-            repeated += len(records) * (len(resource) + len(scope))
-            if repeated > MAX_REPEATED_BYTES:
-                raise LimitError(
-                    "size",
-                    "the request's resources and scopes are too large to hold with each of its traces; "
-                    "send smaller batches",
-                )
-            for trace_id, fields in records.items():
-                counts[trace_id] = counts.get(trace_id, 0) + len(fields)
-                scopes.setdefault(trace_id, []).append(length_field(_SCOPES, scope + b"".join(fields)))
-        for trace_id, fields in scopes.items():
-            services.setdefault(trace_id, service)
-            envelopes.setdefault(trace_id, []).append(length_field(_RESOURCES, resource + b"".join(fields)))
-    return [
-        TraceRequest(trace_id, b"".join(fields), counts[trace_id], services[trace_id])
-        for trace_id, fields in envelopes.items()
-    ]
+@final
+@mypyc_attr(acyclic=True)
+class _Piece:
+    """The fields of one trace within a message. They are joined only once, at the end."""
+
+    def __init__(self, field: bytes, records: i64) -> None:
+        self.parts = [field]
+        self.size: i64 = len(field)
+        self.records = records
+        self.service = ""
+
+    def wrap(self, tag: i64, own_fields: bytes) -> None:
+        """Turns the fields into one field that holds them, behind the enclosing message's own."""
+        size = self.size + len(own_fields)
+        out = BytesWriter()
+        write_varint(out, tag)
+        write_varint(out, size)
+        prefix = out.getvalue()
+        self.parts.insert(0, own_fields)
+        self.parts.insert(0, prefix)
+        self.size = size + len(prefix)
+
+
+_Pieces = dict[bytes, _Piece]
+
+
+def by_trace(signal: Signal, data: bytes, keys: KeyTable) -> list[Row]:
+    """Splits a well-formed request of spans or log records. The rows have no ids yet. Raises LimitError."""
+    rows: list[Row] = []
+    for trace_id, piece in _Cutter(signal, data, keys).request().items():
+        row = Row(0, trace_id, piece.records if signal is TRACES else 0, b"", b"".join(piece.parts))
+        row.service = piece.service
+        rows.append(row)
+    return rows
+
+
+@final
+class _Cutter:
+    def __init__(self, signal: Signal, data: bytes, keys: KeyTable) -> None:
+        self._data = data
+        self._keys = keys
+        self._trace_tag: i64 = _SPAN_TRACE_TAG if signal is TRACES else _LOG_TRACE_TAG
+        self._repeated: i64 = 0
+        self._services: dict[bytes, str] = {}
+
+    def request(self) -> _Pieces:
+        pieces: _Pieces = {}
+        at: i64 = 0
+        while at < len(self._data):
+            _, start, at = read_field(self._data, at, len(self._data))
+            pieces = _merge(pieces, self._resource(start, at))
+        return pieces
+
+    def _resource(self, at: i64, end: i64) -> _Pieces:
+        pieces: _Pieces = {}
+        own_fields = b""
+        while at < end:
+            field = at
+            tag, start, at = read_field(self._data, at, end)
+            if tag == _CHILD_TAG:
+                pieces = _merge(pieces, self._scope(start, at))
+            else:
+                own_fields += self._data[field:at]
+        self._wrap(pieces, _RESOURCE_TAG, own_fields)
+        service = self._service(own_fields)
+        for piece in pieces.values():
+            piece.service = service
+        return pieces
+
+    def _scope(self, at: i64, end: i64) -> _Pieces:
+        pieces: _Pieces = {}
+        own_fields = b""
+        while at < end:
+            field = at
+            tag, start, at = read_field(self._data, at, end)
+            if tag != _CHILD_TAG:
+                own_fields += self._data[field:at]
+                continue
+            # Neighbours are usually of one trace, and are then copied together.
+            trace_id = self._trace_id(start, at)
+            records: i64 = 1
+            while at < end:
+                tag, start, stop = read_field(self._data, at, end)
+                if tag != _CHILD_TAG or self._trace_id(start, stop) != trace_id:
+                    break
+                at = stop
+                records += 1
+            _add(pieces, trace_id, _Piece(self._data[field:at], records))
+        self._wrap(pieces, _CHILD_TAG, own_fields)
+        return pieces
+
+    def _trace_id(self, at: i64, end: i64) -> bytes:
+        while at < end:
+            tag, start, at = read_field(self._data, at, end)
+            if tag == self._trace_tag:
+                return self._data[start:at]
+        return b""
+
+    def _wrap(self, pieces: _Pieces, tag: i64, own_fields: bytes) -> None:
+        self._repeated += len(pieces) * len(own_fields)
+        if self._repeated > MAX_REPEATED_BYTES:
+            raise LimitError(
+                "size",
+                "the request's resources and scopes are too large to hold with each of its traces; "
+                "send smaller batches",
+            )
+        for piece in pieces.values():
+            piece.wrap(tag, own_fields)
+
+    def _service(self, own_fields: bytes) -> str:
+        service = self._services.get(own_fields)
+        if service is None:
+            batch = index(TRACES, length_field(_RESOURCE_TAG >> 3, own_fields), self._keys)
+            service = self._services[own_fields] = _service(batch, batch.header(batch.root.parts[0]))
+        return service
+
+
+def _merge(pieces: _Pieces, later: _Pieces) -> _Pieces:
+    if not pieces:
+        return later
+    for trace_id, piece in later.items():
+        _add(pieces, trace_id, piece)
+    return pieces
+
+
+def _add(pieces: _Pieces, trace_id: bytes, piece: _Piece) -> None:
+    earlier = pieces.get(trace_id)
+    if earlier is None:
+        pieces[trace_id] = piece
+    else:
+        earlier.parts.extend(piece.parts)
+        earlier.size += piece.size
+        earlier.records += piece.records
 
 
 def services_of(batches: list[Batch]) -> set[str]:
     """The services whose records are in the batches."""
-    return {_service(Identity(batch), section.resource) for batch in batches for section in batch.sections}
+    return {_service(batch, section.resource) for batch in batches for section in batch.sections}
 
 
-def _service(identity: Identity, resource: Node) -> str:
+def _service(batch: Batch, resource: Node) -> str:
+    identity = Identity(batch)
     identity.read(resource)
     return bounded(identity.service())
-
-
-def _own_fields(data: bytes, envelope: Node) -> bytes:
-    """The bytes of an envelope without its children: its resource or scope, and its schema URL."""
-    extents = [(0, envelope.payload), *((part.start, part.end) for part in envelope.parts), (envelope.end, 0)]
-    return b"".join(data[end:start] for (_, end), (start, _) in pairwise(extents) if end < start)

@@ -4,11 +4,13 @@ import sqlite3
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from isal.isal_zlib import crc32
 
+from spanwarden.buffer.rows import QuarantinePart, Row, size_of, spans_in
 from spanwarden.buffer.shares import Shares
 from spanwarden.buffer.tables import DROPPED, FORMAT, RELEASED, WAITING
 from spanwarden.storage.database import Database
@@ -16,38 +18,14 @@ from spanwarden.storage.database import Database
 # Rows of the quarantine that one transaction ends or hands out.
 _ROUND = 200
 _ROUND_SIZE = 8 << 20
+# Each statement lets go of the GIL and must win it back, so one inserts many rows. With a few fixed counts,
+# the statements stay prepared. An old SQLite takes 999 parameters.
+_INSERTS = {
+    count: "INSERT INTO held (id, trace_id, spans, requests, data, checksum) VALUES "
+    + ", ".join(["(?, ?, ?, ?, ?, ?)"] * count)
+    for count in (128, 64, 32, 16, 8, 4, 2, 1)
+}
 _COLUMNS = "id, CAST(trace_id AS BLOB), CAST(spans AS INTEGER), checksum, requests, CAST(data AS BLOB)"
-
-
-class Row(NamedTuple):
-    """One request's spans, or log records, of one trace."""
-
-    id: int
-    trace_id: bytes
-    spans: int
-    requests: bytes
-    """The tool calls that models asked for, as JSON; or empty."""
-    data: bytes
-    service: str = ""
-    """That of its first record. It is not stored."""
-
-
-class Entry(NamedTuple):
-    """A row of the hold, without its bytes."""
-
-    id: int
-    size: int
-
-
-class QuarantinePart(NamedTuple):
-    """Spans on their way into the quarantine."""
-
-    trace_id: bytes
-    spans: int
-    service: str
-    rules: str
-    report: str
-    data: bytes
 
 
 @dataclass
@@ -78,22 +56,32 @@ class Store:
 
     def put(self, groups: list[list[Row]]) -> None:
         rows = [row for group in groups for row in group]
-        values = [(*row[:5], crc32(row.requests, crc32(row.data))) for row in rows]
-        insert = "INSERT INTO held (id, trace_id, spans, requests, data, checksum) VALUES (?, ?, ?, ?, ?, ?)"
-        size = sum(len(row.data) for row in rows)
+        values = [
+            (row.id, row.trace_id, row.spans, row.requests, row.data, crc32(row.requests, crc32(row.data)))
+            for row in rows
+        ]
+
+        def insert(db: sqlite3.Connection) -> None:
+            at = 0
+            for count, statement in _INSERTS.items():
+                while at + count <= len(values):
+                    db.execute(statement, list(chain.from_iterable(values[at : at + count])))
+                    at += count
+
+        size = size_of(rows)
         self._file.require_room(self.held.size + self.quarantined.size + size)
-        self._file.transact(lambda db: db.executemany(insert, values))
-        self.held.add(sum(row.spans for row in rows), size)
+        self._file.transact(insert)
+        self.held.add(spans_in(rows), size)
 
-    def entries(self) -> list[list[Entry]]:
-        """The rows of each trace in the hold, the oldest trace first."""
+    def entries(self) -> list[list[tuple[int, int]]]:
+        """The ids and sizes of each trace's rows in the hold, the oldest trace first."""
 
-        def by_trace(db: sqlite3.Connection) -> list[list[Entry]]:
-            traces: dict[object, list[Entry]] = {}
+        def by_trace(db: sqlite3.Connection) -> list[list[tuple[int, int]]]:
+            traces: dict[object, list[tuple[int, int]]] = {}
             for row_id, trace_id, size in db.execute(
                 "SELECT id, trace_id, length(data) FROM held ORDER BY id"
             ):
-                traces.setdefault(trace_id, []).append(Entry(row_id, size or 0))
+                traces.setdefault(trace_id, []).append((row_id, size or 0))
             return list(traces.values())
 
         return self._file.transact(by_trace)
@@ -104,8 +92,6 @@ class Store:
 
     def in_quarantine(self, trace_ids: list[bytes]) -> set[bytes]:
         query = f"SELECT 1 FROM quarantine WHERE trace_id = ? AND state = {WAITING} LIMIT 1"
-        if not self.quarantined.size:
-            return set()
         return self._file.transact(
             lambda db: {each for each in trace_ids if db.execute(query, (each,)).fetchone()}
         )

@@ -20,8 +20,8 @@ from spanwarden.redaction.tally import Tally
 from spanwarden.storage.errors import StorageError
 
 if TYPE_CHECKING:
+    from spanwarden.buffer.rows import Row
     from spanwarden.buffer.service import Hold
-    from spanwarden.buffer.store import Row
     from spanwarden.vault.service import Vault
 
 # An index is larger than its request, so it does not wait for a slow upstream. For a subscriber that
@@ -146,8 +146,8 @@ class Pipeline:
             )
         clean, rows = b"".join(outputs), []
         if hold := self._hold():
-            audited = {trace_id for part in parts for trace_id in part.extraction.trace_ids}
-            rows = hold.rows_for(signal, clean, [batch for batch, _ in batches], audited)
+            extractions = [part.extraction for part in parts]
+            rows = hold.rows_for(signal, clean, [batch for batch, _ in batches], extractions)
         return _Request(signal, parts, clean, rows)
 
     async def _store_removed(self, redaction: Redaction) -> int:

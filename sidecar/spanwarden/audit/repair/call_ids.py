@@ -1,5 +1,7 @@
 """Gives each tool call a unique id: the dialect's, else the model's, else one made from its span id."""
 
+from collections.abc import Callable
+
 from spanwarden.audit import traits
 from spanwarden.audit.assemble.calls import Call
 from spanwarden.audit.repair.draft import CALL_ID, Draft
@@ -8,10 +10,12 @@ from spanwarden.audit.rules.tool_call_uncorrelated import NO_CALL_ID, SHARED_CAL
 from spanwarden.conventions import keys
 
 
-def repair(draft: Draft, requests: list[Request], ignores_dialects: bool) -> None:
+def repair(draft: Draft, requests_of: Callable[[bytes], list[Request]], ignores_dialects: bool) -> None:
     """Sets the missing and shared call ids. With `ignores_dialects`, an MCP request id is not enough."""
     trace = draft.trace
-    asked = _by_call(draft, requests)
+    if _all_have_their_own(trace.calls):
+        return
+    asked = _by_call(draft, requests_of(trace.trace_id))
     calls_by_id: dict[str, Call] = {}
     # By agent and tool, the ids that a model has asked for and that no span has.
     unanswered: dict[tuple[int, int], dict[str, None]] = {}
@@ -36,6 +40,17 @@ def repair(draft: Draft, requests: list[Request], ignores_dialects: bool) -> Non
         carries_id = span.has(traits.TOOL) and (span.call_id != "" or span is trace.calls[span.call].top)
         if carries_id and span.call in new_ids:
             draft.set(span, keys.CALL_ID, new_ids[span.call], CALL_ID)
+
+
+def _all_have_their_own(calls: list[Call]) -> bool:
+    """Whether each tool call has a different id, under the conventions' own key."""
+    seen: set[str] = set()
+    for call in calls:
+        if call.has(traits.TOOL):
+            if call.call_id == "" or call.call_id in seen or not call.has(traits.OWN_CALL_ID):
+                return False
+            seen.add(call.call_id)
+    return True
 
 
 def _by_call(draft: Draft, requests: list[Request]) -> dict[int, list[Request]]:

@@ -31,6 +31,8 @@ CALL_ID: Final = 32
 STATUS: Final = 64
 
 _EVERY_KIND: Final = 127
+# Sharing changes takes time, and saves memory that matters only in a trace of more spans than this.
+_LARGE_TRACE: Final = 1000
 _MAX_SHARED: Final = 4096
 _FACTS: Final[dict[str, int]] = {
     keys.TOOL: facts.TOOL,
@@ -42,7 +44,7 @@ _FACTS: Final[dict[str, int]] = {
 @final
 @mypyc_attr(acyclic=True)
 class Change:
-    """A change to a span, with the one made before it. Spans that get the same changes share them."""
+    """A change to a span, with the one made before it. The spans of a large trace share their changes."""
 
     def __init__(self, previous: "Change | None", key: str, value: object, kind: i64, fills: bool) -> None:
         self.previous = previous
@@ -82,6 +84,9 @@ class Draft:
 
     def _add(self, span: SpanSummary, key: str, value: object, kind: i64, fills: bool) -> None:
         previous = self.changes.get(span.span_id)
+        if len(self.trace.spans) <= _LARGE_TRACE:
+            self.changes[span.span_id] = Change(previous, key, value, kind, fills)
+            return
         same = (previous, key, value, int(kind), fills)
         change = self._shared.get(same)
         if change is None:

@@ -27,6 +27,8 @@ class Evidence:
         """For a failed span with no error type."""
         self.without_status: set[int] = set()
         """Those of them that a dialect marks as failed by an event alone."""
+        self.undescribed: set[int] = set()
+        """The calls that may lack a tool, model, provider or token count under the conventions' own key."""
         self._long_texts: dict[str, str] = {}
 
     def full_text(self, text: str) -> str:
@@ -39,6 +41,8 @@ class Evidence:
         self._read_long(identity, node, facts.CALL_ID, span.call_id)
         conversation = facts.SESSION if span.has(traits.HAS_SESSION) else facts.CONVERSATION
         self._read_long(identity, node, conversation, span.conversation)
+        if span.has(traits.CALL) and not is_described(batch, identity, node, span):
+            self.undescribed.add(span.span_id)
         may_be_workflow = span.has(traits.PRESUMED) or not span.has(traits.CALL)
         if span.has(traits.GENAI) and may_be_workflow and not span.has(traits.HAS_AGENT):
             name = _workflow_name(identity, node)
@@ -54,6 +58,26 @@ class Evidence:
             identity.read(node)
             whole = identity.text(fact)
             self._long_texts[bounded(whole)] = whole
+
+
+def is_described(batch: Batch, identity: Identity, node: Node, span: SpanSummary) -> bool:
+    """Whether a call has its tool, or its model, provider and token counts, under the conventions' keys."""
+    identity.read(node)
+    if span.has(traits.TOOL):
+        return identity.is_own(facts.TOOL)
+    provider = identity.row(facts.PROVIDER)
+    return (
+        (identity.is_own(facts.MODEL) or not identity.has(facts.MODEL))
+        and (provider < 0 or batch.key(provider).name == keys.PROVIDER)
+        and (span.input_tokens <= 0 or _is_count(batch, identity.row(facts.INPUT_TOKENS), keys.INPUT_TOKENS))
+        and (
+            span.output_tokens <= 0 or _is_count(batch, identity.row(facts.OUTPUT_TOKENS), keys.OUTPUT_TOKENS)
+        )
+    )
+
+
+def _is_count(batch: Batch, row: i64, key: str) -> bool:
+    return row >= 0 and batch.key(row).name == key and batch.integer(row) != 0
 
 
 def _workflow_name(identity: Identity, node: Node) -> str:

@@ -24,7 +24,8 @@ def repair(draft: Draft, agent_names: list[str]) -> None:
         operation = "" if span.has(traits.HONEYCOMB_OPERATION) else _operation(draft, span, agent_names[at])
         if operation != "":
             draft.set(span, keys.OPERATION, operation, OPERATION)
-        if span.has(traits.CALL) and (span.has(traits.LISTED_OPERATION) or operation not in ("", WORKFLOW)):
+        declared = span.has(traits.LISTED_OPERATION) or operation not in ("", WORKFLOW)
+        if span.has(traits.CALL) and declared and span.span_id in draft.evidence.undescribed:
             _describe_call(draft, span)
 
 

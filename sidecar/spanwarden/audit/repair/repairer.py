@@ -1,12 +1,17 @@
 """Repairs the traces in a set of redacted requests."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Final, final
+
+from mypy_extensions import i64
 
 from spanwarden.audit import profiles, traits
 from spanwarden.audit.assemble import stored
 from spanwarden.audit.assemble.assembler import Assembler
+from spanwarden.audit.assemble.open_trace import OpenTrace
 from spanwarden.audit.assemble.parked import ParkedTrace
+from spanwarden.audit.assemble.trace import Trace
 from spanwarden.audit.extract.extractor import Extraction, Extractor
 from spanwarden.audit.findings import Finding
 from spanwarden.audit.repair import agents, call_ids, conversations, errors, operations
@@ -39,10 +44,12 @@ from spanwarden.conventions.catalogue import key_table
 from spanwarden.conventions.identity import Identity
 from spanwarden.otlp.signals import TRACES
 from spanwarden.otlp.wire.amendments import Amendments
-from spanwarden.otlp.wire.batch import Batch
+from spanwarden.otlp.wire.batch import Batch, Node
 from spanwarden.otlp.wire.index import index
 
 _NO_LIMIT: Final = 1 << 60
+_NO_EVIDENCE: Final = Evidence()
+_CONVERSATIONS: Final[i64] = traits.HAS_CONVERSATION | traits.HAS_SESSION
 _REPAIRABLE: Final = frozenset(
     [reason for reason in REASONS if reason.number <= HANDLED.number]
     + [reason for reason in REASONS if reason.rule in (NO_MODEL.rule, DEPRECATED_NAME.rule)]
@@ -84,27 +91,18 @@ class FreshAudit:
         self._assembler = Assembler(replace(settings, max_spans=_NO_LIMIT))
         self._extractor = Extractor(settings)
 
-    def add(self, batch: Batch) -> Extraction:
-        extraction = self._extractor.extract(batch)
-        self._assembler.add(extraction, 0.0)
-        return extraction
+    def add(self, batch: Batch) -> None:
+        self._assembler.add(self._extractor.extract(batch), 0.0)
 
-    def add_parked(self, parked: ParkedTrace) -> set[int]:
-        """After the requests, adds the trace's spans that they lack. Returns the ids of those."""
-        present = {span.span_id for span in self._assembler.spans_of(parked.trace_id)}
+    def add_parked(self, parked: ParkedTrace) -> None:
+        """After the requests, adds the trace's spans that they lack."""
         extraction = Extraction()
-        extraction.spans = [span for span in stored.copy_of(parked).spans if span.span_id not in present]
+        extraction.spans = stored.copy_of(parked).spans  # The assembler skips those that it has.
         extraction.trace_ids = [parked.trace_id] * len(extraction.spans)
         self._assembler.add(extraction, 0.0)
-        return {span.span_id for span in extraction.spans}
 
     def finish(self) -> list[Report]:
         return self._assembler.close_all()
-
-    def finish_unchecked(self) -> list[Report]:
-        """Only assembles the traces. Their reports have no findings."""
-        self._assembler.severities.checks = []
-        return self.finish()
 
 
 @final
@@ -112,27 +110,49 @@ class Survey:
     """The first of two passes over the requests to repair. It keeps none of their bytes."""
 
     def __init__(self) -> None:
-        self.audit = FreshAudit(Settings())  # The default profile sees what every dialect says.
-        self.evidence: dict[bytes, Evidence] = {}
+        self.traces: dict[bytes, tuple[OpenTrace, Evidence]] = {}
+        self.plain: list[Trace] = []
+        """Traces that need no pass, because their audit has assembled them and all their spans are plain."""
 
-    def add(self, batch: Batch) -> None:
-        extraction = self.audit.add(batch)
-        spans = extraction.spans
+    def add(self, batch: Batch, extraction: Extraction) -> None:
         identity = Identity(batch)
+        nodes = summarised(batch, extraction)
         at = 0
-        for section in batch.sections:
-            for node in section.records:
-                # Spans with no ids have no summary.
-                if at < len(spans) and node.span_id == spans[at].span_id:
-                    trace_id = extraction.trace_ids[at]
-                    if batch.trace_id(node) == trace_id:
-                        self.evidence_of(trace_id).read(batch, identity, node, spans[at])
-                        at += 1
+        while at < len(nodes):
+            trace_id = extraction.trace_ids[at]
+            trace, evidence = self._trace(trace_id)
+            while at < len(nodes) and extraction.trace_ids[at] is trace_id:
+                span = extraction.spans[at]
+                evidence.read(batch, identity, nodes[at], span)
+                if trace.knows(span.span_id):  # A span that came twice is summarised by its first record.
+                    evidence.undescribed.add(span.span_id)
+                else:
+                    trace.append(span, _CONVERSATIONS)
+                at += 1
 
-    def evidence_of(self, trace_id: bytes) -> Evidence:
-        if trace_id not in self.evidence:
-            self.evidence[trace_id] = Evidence()
-        return self.evidence[trace_id]
+    def add_parked(self, parked: ParkedTrace) -> set[int]:
+        """After the requests, adds the trace's spans that they lack. Returns the ids of those."""
+        trace, evidence = self._trace(parked.trace_id)
+        added: set[int] = set()
+        for span in stored.copy_of(parked).spans:
+            if not trace.knows(span.span_id):
+                trace.append(span, _CONVERSATIONS)
+                added.add(span.span_id)
+        evidence.undescribed.update(added)
+        return added
+
+    def _trace(self, trace_id: bytes) -> tuple[OpenTrace, Evidence]:
+        if trace_id not in self.traces:
+            self.traces[trace_id] = (OpenTrace(trace_id, None), Evidence())
+        return self.traces[trace_id]
+
+
+def summarised(batch: Batch, extraction: Extraction) -> list[Node]:
+    """The record of each summary. Spans with no ids have none."""
+    nodes = [node for section in batch.sections for node in section.records]
+    if extraction.without_ids:
+        return [node for node in nodes if node.span_id != 0 and any(batch.trace_id(node))]
+    return nodes
 
 
 Plan = dict[bytes, dict[int, Change]]
@@ -159,6 +179,7 @@ class Repairer:
         self.repaired_spans = 0
         """By `repair`."""
         self._keys = key_table()
+        self._extractor = Extractor(Settings())  # The default profile sees what every dialect says.
         self._inherited = InheritedCache()
         self._settings = settings
         self._severities = Severities(settings)
@@ -172,28 +193,36 @@ class Repairer:
         batches = [index(TRACES, data, self._keys) for data in clean]
         survey = Survey()
         for batch in batches:
-            survey.add(batch)
-        plan = self.plan(survey, requests)
+            self.survey(batch, survey)
+        plan = self.plan(survey, lambda trace_id: requests.get(trace_id, []))
         repaired = [apply(plan, batch) for batch in batches]
         self.repaired_spans += sum([count for _, count in repaired])
         return [data for data, _ in repaired]
 
-    def plan(self, survey: Survey, requests: Requests) -> Plan:
+    def survey(self, batch: Batch, survey: Survey) -> None:
+        survey.add(batch, self._extractor.extract(batch))
+
+    def plan(self, survey: Survey, requests_of: Callable[[bytes], list[Request]]) -> Plan:
+        """Uses the survey up. A trace that needs no change is not in the plan."""
         plan: Plan = {}
-        for report in survey.audit.finish_unchecked():
-            trace_id = report.trace.trace_id
-            draft = Draft(report.trace, survey.evidence_of(trace_id), self._severities)
-            self._repair_trace(draft, requests.get(trace_id, []))
-            plan[trace_id] = draft.changes
+        for trace in survey.plain:
+            self._repair_trace(Draft(trace, _NO_EVIDENCE, self._severities), requests_of, plan)
+        for open_trace, evidence in survey.traces.values():
+            open_trace.ids = None  # The repair of a large trace needs the memory.
+            trace = Trace(open_trace.trace_id, open_trace.spans, None, None, False, False)
+            if trace.has(traits.GENAI):
+                self._repair_trace(Draft(trace, evidence, self._severities), requests_of, plan)
         return plan
 
-    def _repair_trace(self, draft: Draft, requests: list[Request]) -> None:
+    def _repair_trace(self, draft: Draft, requests_of: Callable[[bytes], list[Request]], plan: Plan) -> None:
         trace = draft.trace
         inherited = self._inherited.take(trace.trace_id)
         conversations.repair(draft, inherited)
         operations.repair(draft, agents.repair(draft, inherited))
         if trace.has(traits.TOOL):
-            call_ids.repair(draft, requests, self._settings.profile == profiles.HONEYCOMB)
+            call_ids.repair(draft, requests_of, self._settings.profile == profiles.HONEYCOMB)
         if trace.has(traits.FAILED):
             errors.repair(draft)
         self._inherited.put(trace.trace_id, inherited)
+        if draft.changes:
+            plan[trace.trace_id] = draft.changes
