@@ -25,8 +25,8 @@ WORKLOADS = {
     "Large prompts": traffic.large_prompts,
 }
 LIMITS = {"content": "all", "detect": "all", "max_length": 2000}
-# The default path is too quick to time on one round of distinct traffic, and remembers nothing of it.
-DEFAULT_REPEATS = 10
+# Each sending has new ids. The quick configurations need many, or a sidecar's first seconds would dominate.
+REPEATS = {"Default": 10, "Folder": 5, "S3": 5}
 
 
 def contenders(s3):
@@ -40,11 +40,14 @@ def contenders(s3):
 
 
 async def measure(contender, rounds, sink):
-    """Records per CPU-second and per second, until nothing is staged. Each round has new content."""
+    """Records per CPU-second and per second, until nothing is staged, and the store's PUTs for 1,000 traces.
+
+    PUTs are counted over all rounds, as the index is compacted only rarely.
+    """
     by_cpu, by_clock = [], []
+    rounds = [batches * REPEATS.get(contender.name, 1) for batches in rounds]
     with contender.running(GRPC.protocol, sink.ports[GRPC.protocol]):
         for batches in rounds:
-            batches = batches if contender.config else batches * DEFAULT_REPEATS
             cpu, clock = contender.cpu_seconds(), time.monotonic()
             async with GRPC.connect(contender.ports) as send:
                 await send_all(send, [(batch.signal, GRPC.body(batch)) for batch in batches])
@@ -55,19 +58,28 @@ async def measure(contender, rounds, sink):
             by_clock.append(count / (time.monotonic() - clock))
             if len(list(sink.take())) < len(batches):
                 sys.exit(f"{contender.name} did not deliver every request")
-    return by_cpu[1:], by_clock[1:]  # The first round warms up.
+        traces = sum(batch.genai_traces for batches in rounds for batch in batches)
+        puts = 1000 * contender.total("spanwarden_vault_store_writes_total") / traces
+    return by_cpu[1:], by_clock[1:], puts  # The first round warms up.
 
 
 async def main(options, s3):
-    header("Workload", "Configuration", "Spans a CPU-second", "Against the default", "Spans a second")
+    header(
+        "Workload",
+        "Configuration",
+        "Spans a CPU-second",
+        "Against the default",
+        "Spans a second",
+        "PUTs for 1,000 traces",
+    )
     async with Sink().listening() as sink:
         for name, make in WORKLOADS.items():
             rounds = [make(options.seed + number) for number in range(options.rounds + 1)]
             default = None
             for contender in contenders(s3):
-                by_cpu, by_clock = await measure(contender, rounds, sink)
+                by_cpu, by_clock, puts = await measure(contender, rounds, sink)
                 default = default or by_cpu
-                row(name, contender.name, by_cpu, ratio(by_cpu, default), by_clock)
+                row(name, contender.name, by_cpu, ratio(by_cpu, default), by_clock, f"{puts:,.0f}")
 
 
 if __name__ == "__main__":

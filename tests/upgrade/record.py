@@ -1,4 +1,4 @@
-"""Records what a release leaves on disk, as archives that `test_released_data.py` opens with today's code.
+"""Records what a release leaves on disk, as archives that the tests beside it open with today's code.
 
     python -m tests.upgrade.record NAME FOLDER
 

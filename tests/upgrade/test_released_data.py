@@ -15,7 +15,7 @@ from tests.support.sidecar import Sidecar
 from tests.support.tools import spanwarden, wait_for
 from tests.upgrade.record import AUDIT, ERASED, HELD, QUARANTINED, RECORDED_IN, SPOOLED, VAULTS, prompt
 
-ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.gz"))
+ARCHIVES = sorted(Path(__file__).parent.glob("7f8b3ed-*.tar.gz"))
 KEEP_FOR_EVER = {section: {"retention": "36500d"} for section in ("quarantine", "history", "scoring")}
 SPAN_NAMES = ["invoke_agent", "chat small", "execute_tool lookup"]
 
@@ -28,15 +28,20 @@ def moved(url, folder):
     return url.replace(RECORDED_IN.as_uri(), folder.as_uri())
 
 
+def unpack(path, folder):
+    """Returns the `vault` section. Staging names its vault by URL, so that value is changed to the copy's."""
+    with tarfile.open(path) as archive:
+        archive.extractall(folder, filter="data")
+    with closing(sqlite3.connect(folder / "data" / "vault.db")) as staging, staging:
+        (vault,) = staging.execute("SELECT vault FROM state").fetchone()
+        staging.execute("UPDATE state SET vault = ?", (moved(vault, folder),))
+    return VAULTS[path.name.removesuffix(".tar.gz").rpartition("-")[2]]
+
+
 @pytest.fixture(params=ARCHIVES, ids=lambda path: path.name)
 def sidecar(request, tmp_path, sink):
-    """Not yet started. Staging names its vault by URL, so that one value is changed to the copy's."""
-    with tarfile.open(request.param) as archive:
-        archive.extractall(tmp_path, filter="data")
-    with closing(sqlite3.connect(tmp_path / "data" / "vault.db")) as staging, staging:
-        (vault,) = staging.execute("SELECT vault FROM state").fetchone()
-        staging.execute("UPDATE state SET vault = ?", (moved(vault, tmp_path),))
-    vault = VAULTS[request.param.name.removesuffix(".tar.gz").rpartition("-")[2]]
+    """Not yet started."""
+    vault = unpack(request.param, tmp_path)
     config = {"upstream": sink.upstream("grpc"), "vault": vault, "audit": AUDIT, **KEEP_FOR_EVER}
     sidecar = Sidecar(tmp_path, config)
     yield sidecar

@@ -21,9 +21,11 @@ _PORTS = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") f
 
 
 class Seaweed:
+    """The S3 gateway is a process of its own, as it restarts in a moment and the servers behind it do not."""
+
     def __init__(self, folder):
         self.folder = folder
-        self.process = None
+        self._servers = self._gateway = None
         with ExitStack() as stack:
             sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in _PORTS]
             self.ports = {name: each.getsockname()[1] for name, each in zip(_PORTS, sockets, strict=True)}
@@ -38,24 +40,32 @@ class Seaweed:
         (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
 
     def start(self):
-        flags = [
-            *["-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"],
+        """Also ends an outage."""
+        own = {name: f"-{name}={port}" for name, port in self.ports.items()}
+        self._servers = self._servers or self._run(
+            *["server", "-dir=.", "-ip=127.0.0.1", "-master.telemetry=false", "-filer"],
             *["-master.volumeSizeLimitMB=64", "-volume.max=30", "-volume.preStopSeconds=0"],
-            *["-master.electionTimeout=1s", "-master.heartbeatInterval=100ms"],
-            *["-s3", "-s3.config=s3.json", "-s3.port.iceberg=0"],
-            *[f"-{name}={port}" for name, port in self.ports.items()],
-        ]
-        with (self.folder / "log").open("ab") as log:
-            self.process = subprocess.Popen(
-                [require("weed"), "server", *flags], cwd=self.folder, stdout=log, stderr=log
-            )
+            *["-master.electionTimeout=100ms", "-master.heartbeatInterval=50ms"],
+            *[flag for name, flag in own.items() if not name.startswith("s3")],
+        )
+        wait_for(lambda: self._listens("filer.port.grpc"), "SeaweedFS's filer", timeout=90)
+        self._gateway = self._run(
+            *["s3", "-config=s3.json", "-port.iceberg=0"],
+            f"-filer=127.0.0.1:{self.ports['filer.port']}.{self.ports['filer.port.grpc']}",
+            *[flag.replace("s3.", "") for name, flag in own.items() if name.startswith("s3")],
+        )
         wait_for(self._takes_objects, "SeaweedFS", timeout=90)
         return self
 
+    def go_down(self):
+        self._gateway.kill()
+        self._gateway.wait()
+        self._gateway = None
+
     def kill(self):
-        if self.process:
-            self.process.kill()
-            self.process.wait()
+        for process in filter(None, (self._gateway, self._servers)):
+            process.kill()
+            process.wait()
 
     def files(self):
         import s3fs
@@ -63,10 +73,21 @@ class Seaweed:
         retries = {"retries": {"total_max_attempts": 1}}
         return s3fs.S3FileSystem(**self.options, config_kwargs=retries, use_listings_cache=False)
 
+    def _run(self, command, *flags):
+        with (self.folder / "log").open("ab") as log:
+            arguments = [require("weed"), command, "-ip.bind=127.0.0.1", *flags]
+            return subprocess.Popen(arguments, cwd=self.folder, stdout=log, stderr=log)
+
+    def _listens(self, port):
+        for process in filter(None, (self._gateway, self._servers)):
+            assert process.poll() is None, (self.folder / "log").read_text()
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.ports[port])) == 0
+
     def _takes_objects(self):
-        assert self.process.poll() is None, (self.folder / "log").read_text()
+        if not self._listens("s3.port"):
+            return False
         try:
-            socket.create_connection(("127.0.0.1", self.ports["s3.port"])).close()
             files = self.files()
             if not files.exists(BUCKET):
                 files.mkdir(BUCKET)

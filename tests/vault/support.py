@@ -1,5 +1,7 @@
 import asyncio
 import json
+import os
+import time
 from contextlib import AsyncExitStack, contextmanager, suppress
 
 from spanwarden.config import Config
@@ -11,16 +13,18 @@ from spanwarden.server.wiring import Wiring
 from spanwarden.vault.archive import Archive
 from spanwarden.vault.contents import Contents
 from spanwarden.vault.keys import create_key_file, load_keys
+from spanwarden.vault.retention import expire
 from spanwarden.vault.staging import Staging
 from tests.pipeline.support import Recorder
 from tests.redaction.support import SIGNAL_OF
 from tests.support import captures
-from tests.support.builders import plain, records, span
+from tests.support.builders import plain, records, span, trace_id
 
 SECRET = "the secret is xk9marker"
 MARKER = b"xk9marker"
 INPUT = "gen_ai.input.messages"
 INPUT_REF = INPUT + "_ref"
+DAY = 86400
 
 
 def messages(text=SECRET):
@@ -130,6 +134,41 @@ def drain(section, data_dir):
             await replica.drained()
 
     asyncio.run(run())
+
+
+class Scene:
+    """A store, replicas by name, and an operator on a machine of their own."""
+
+    def __init__(self, folder, **more):
+        self.folder = folder
+        self.store = folder / "store"
+        self.section = settings(folder, **more)
+
+    def send(self, request, replica="a"):
+        return send(self.section, self.folder / replica, request)[0].get(INPUT_REF)
+
+    def archive(self):
+        return open_archive(self.section)
+
+    def contents(self, at="operator"):
+        return open_contents(self.section, self.folder / at)
+
+    def erase(self, trace=None, at="operator", **ids):
+        names = self.archive().names
+        hashed = {names.id(kind, text) for kind, text in ids.items()}
+        return self.contents(at).erase(
+            {names.trace(trace_id(trace))} if trace else set(), hashed, time.time()
+        )
+
+    def stored(self):
+        return len(files(self.store / "traces"))
+
+    def age(self, days):
+        for path in files(self.store):
+            os.utime(path, (0, path.stat().st_mtime - days * DAY))
+
+    def expire(self, days, days_later=0):
+        return expire(self.archive().store, days * DAY, time.time() + days_later * DAY)
 
 
 def assert_all_stored(sent, clean, contents):

@@ -9,7 +9,7 @@ from spanwarden.config import Config
 from spanwarden.otlp.signals import TRACES
 from spanwarden.redaction.redactor import Redactor
 from tests.redaction.support import redact
-from tests.support.builders import traces
+from tests.support.builders import log, logs, traces
 from tests.support.tools import spanwarden, wait_for
 from tests.vault.support import INPUT, INPUT_REF, MARKER, chat, files, messages, references, send, settings
 
@@ -68,13 +68,18 @@ def test_erase_takes_the_real_id_behind_a_sidecar_that_made_pseudonyms(reference
     assert (summary, set(erased)) == ("erased 2 objects of 2 traces", {TRACE, chat(trace=7).trace_id.hex()})
 
 
-def test_a_link_hides_its_trace_id_and_an_empty_one_still_erases(content, reference, tmp_path):
-    [(link, data)] = files(tmp_path / "store" / "ids").items()
-    assert len(data) == 16
-    assert data.hex() != TRACE
-    link.write_bytes(b"")
+def test_a_link_hides_its_trace_id_and_one_without_still_erases(content, tmp_path):
+    dana, trace = {"user.id": "dana"}, b"\xab" * 16
+    send(
+        settings(tmp_path),
+        tmp_path / "data",
+        traces(chat(attributes=dana, trace=trace)),
+        logs(log(None, {INPUT: "a"} | dana)),
+    )
+    links = files(tmp_path / "store" / "index").values()
+    assert [trace in data for data in links] == [False, False]
     result = content("erase", "--user", "dana")
-    assert result.stdout == "erased 1 object of 1 trace\n"
+    assert result.stdout == f"erased 2 objects of 2 traces\n{trace.hex()}\n"
     assert "no id for 1 trace" in result.stderr
 
 
@@ -139,4 +144,4 @@ def test_a_server_takes_up_a_rotated_key(start_sidecar, sink, content, tmp_path)
 def test_a_server_deletes_what_is_past_its_retention(start_sidecar, reference, tmp_path):
     sidecar = start_sidecar(vault=settings(tmp_path, retention="100ms"))
     sidecar.wait_for_metric("spanwarden_vault_expired_total")
-    wait_for(lambda: not files(tmp_path / "store", "*/*/*/*"), "an empty store")
+    wait_for(lambda: not files(tmp_path / "store", "*/*/*"), "an empty store")

@@ -1,63 +1,24 @@
-import os
 import time
 
 import pytest
 
 from spanwarden.vault.errors import StoreError, VaultError
 from spanwarden.vault.keys import add_key
-from spanwarden.vault.retention import expire
 from spanwarden.vault.store import Folder
-from tests.support.builders import log, logs, span, trace_id, traces
+from tests.support.builders import log, logs, span, traces
 from tests.vault.support import (
     INPUT,
-    INPUT_REF,
     MARKER,
     SECRET,
+    Scene,
     chat,
     drain,
     files,
     messages,
-    open_archive,
-    open_contents,
     outage,
-    send,
-    settings,
 )
 
 DANA = {"user.id": "dana"}
-DAY = 86400
-
-
-class Scene:
-    """A store, replicas by name, and an operator on a machine of their own."""
-
-    def __init__(self, folder, **more):
-        self.folder = folder
-        self.store = folder / "store"
-        self.section = settings(folder, **more)
-
-    def send(self, request, replica="a"):
-        return send(self.section, self.folder / replica, request)[0].get(INPUT_REF)
-
-    def contents(self, at="operator"):
-        return open_contents(self.section, self.folder / at)
-
-    def erase(self, trace=None, at="operator", **ids):
-        names = open_archive(self.section).names
-        hashed = {names.id(kind, text) for kind, text in ids.items()}
-        return self.contents(at).erase(
-            {names.trace(trace_id(trace))} if trace else set(), hashed, time.time()
-        )
-
-    def stored(self):
-        return len(files(self.store / "traces"))
-
-    def age(self, days):
-        for path in files(self.store):
-            os.utime(path, (0, path.stat().st_mtime - days * DAY))
-
-    def expire(self, days):
-        return expire(open_archive(self.section).store, days * DAY, time.time())
 
 
 @pytest.fixture(params=[{}, {"encryption": "none"}], ids=["encrypted", "plain"])
@@ -206,7 +167,7 @@ def test_retention_deletes_old_content_and_its_links(scene):
     scene.age(31)
     recent = scene.send(traces(chat(trace=2)))
     assert scene.expire(30) == 1
-    assert not files(scene.store / "ids")
+    assert not files(scene.store / "index")
     assert scene.contents().get(recent).value == messages()
 
 

@@ -3,15 +3,17 @@
 import asyncio
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import pytest
 
 from spanwarden.otlp.signals import METRICS, TRACES
+from spanwarden.vault import index, packs
 from spanwarden.vault.retention import expire
 from spanwarden.vault.store import Store
 from tests.support import captures
-from tests.support.builders import traces
+from tests.support.builders import trace_id, traces
 from tests.support.tools import spanwarden, wait_for
 from tests.vault.seaweed import BUCKET, ENVIRONMENT, Seaweed
 from tests.vault.support import (
@@ -60,7 +62,7 @@ def test_every_reference_resolves_across_an_outage_and_a_kill(
     third = len(sent) // 3
     send_all(sent[:third])
     wait_for(lambda: not sidecar.metric(STAGED), "the first uploads")
-    s3.kill()
+    s3.go_down()
     send_all(sent[third : 2 * third])
     assert sidecar.metric(STAGED)
     sidecar.kill()
@@ -81,7 +83,8 @@ def test_every_reference_resolves_across_an_outage_and_a_kill(
     sidecar.start()
     send_all(sent[: 2 * third])
     wait_for(lambda: not sidecar.metric(STAGED), "the last uploads")
-    assert s3.files().find(section["path"]) == sorted(stored)
+    content = s3.files().find(section["path"] + "/traces")
+    assert content == sorted(name for name in stored if "/traces/" in name)
 
 
 def test_the_commands_work_from_the_store_alone(section, start_sidecar, sink, tmp_path):
@@ -111,6 +114,33 @@ def store_one(section, data_dir, request):
     return asyncio.run(run())
 
 
+def test_replicas_and_erasers_that_work_at_once_on_the_same_packs_stay_exact(section, tmp_path, monkeypatch):
+    monkeypatch.setattr(index, "_FULL", (2, 1))
+    chats = [chat(str(trace), {"user.id": f"user{trace % 4}"}, trace=trace) for trace in range(1, 13)]
+    store_one(section, tmp_path / "a", traces(*chats[:8]))
+    store_one(section, tmp_path / "a", traces(*chats[4:]))
+    archive = open_archive(section)
+
+    def erase(user):
+        return open_contents(section, tmp_path).erase(set(), {archive.names.id("user", user)}, time.time())
+
+    with ThreadPoolExecutor(4) as pool:
+        jobs = [pool.submit(erase, user) for user in ("user0", "user1")]
+        jobs += [
+            pool.submit(archive.index.compact),
+            pool.submit(store_one, section, tmp_path / "b", traces(*chats)),
+        ]
+        for job in jobs:
+            job.result()
+    kept = {archive.names.trace(trace_id(trace)) for trace in range(1, 13) if trace % 4 > 1}
+    stored = archive.store.read_all(list(archive.store.find("traces")))
+    assert {trace for pack in stored.values() for trace in packs.members(pack)} == kept
+    contents = open_contents(section, tmp_path)
+    assert [each.value for each in contents.of_trace(trace_id(6))] == [messages("6")]
+    assert [expire(archive.store, 3600, time.time() + 7200) for _ in range(2)] == [3, 0]
+    assert not archive.store.find("index")
+
+
 def test_a_plain_reference_opens_with_any_s3_client(s3, section, tmp_path):
     found = store_one(section | {"encryption": "none"}, tmp_path / "data", traces(chat()))
     assert json.loads(s3.files().cat(found[INPUT_REF])) == json.loads(messages())
@@ -121,4 +151,4 @@ def test_retention_goes_by_the_age_of_objects(section, tmp_path):
     store_one(section, tmp_path / "data", traces(chat(attributes={"user.id": "dana"})))
     store = open_archive(section).store
     assert [expire(store, 3600, time.time() + later) for later in (0, 3700)] == [0, 1]
-    assert not store.find("ids")
+    assert not store.find("index")

@@ -121,11 +121,13 @@ def test_a_batch_sent_again_to_any_replica_stores_nothing_twice(section, tmp_pat
 
 def test_names_hold_nothing_from_telemetry(section, tmp_path):
     steering = {"user.id": "../../dana", "gen_ai.conversation.id": "/tmp/x\0", "../../x": SECRET}
-    send(section, tmp_path / "data", traces(chat(attributes=steering, trace=b"\xab" * 16)))
-    names = [str(path.relative_to(tmp_path / "store")) for path in files(tmp_path / "store", "*/*/*/*")]
-    assert len(names) >= 3
+    first, second = (chat(attributes=steering, trace=byte * 16) for byte in (b"\xab", b"\xcd"))
+    send(section, tmp_path / "data", traces(first), traces(first, second))
+    names = [str(path.relative_to(tmp_path / "store")) for path in files(tmp_path / "store", "*/*/*")]
+    assert len(names) >= 4
     for name in names:
-        assert re.fullmatch(r"(traces|ids)/../\w{32}/[0-9a-f]{32}(\.enc|_(inputs|other)\.jsonl?)?", name)
+        content = r"traces/../\w{32}/(pack|[0-9a-f]{32}(\.enc|_(inputs|other)\.jsonl?))"
+        assert re.fullmatch(content + "|index/--/[0-9a-f]{32}", name)
         assert "abababab" not in name
 
 
@@ -221,8 +223,8 @@ def test_a_server_with_the_wrong_key_encryption_or_version_does_not_start(tmp_pa
         send(settings(tmp_path / "other", path=section["path"]), tmp_path / "data")
     with pytest.raises(VaultError, match="encryption: aes-256-gcm"):
         send(settings(tmp_path, encryption="none"), tmp_path / "data")
-    (tmp_path / "store" / "vault.json").write_text('{"version": 2}')
-    with pytest.raises(VaultError, match="format version 2"):
+    (tmp_path / "store" / "vault.json").write_text('{"version": 3}')
+    with pytest.raises(VaultError, match="format version 3"):
         send(section, tmp_path / "data")
 
 

@@ -2,7 +2,7 @@
 
 from typing import Final, final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from spanwarden.conventions import facts
 from spanwarden.conventions.catalogue import CONTENT, GENAI, OTHER_CONTENT_REF, REFERENCE, REFERENCE_SUFFIX
@@ -18,11 +18,22 @@ from spanwarden.redaction.credentials import is_credential, without_credentials
 CONVERSATION: Final = "conversation"
 USER: Final = "user"
 
+_NO_TRACE: Final = bytes(16)
 _KIND_OF_ID: Final = {facts.CONVERSATION: CONVERSATION, facts.SESSION: CONVERSATION, facts.USER: USER}
-_EMPTY: Final[tuple[object, ...]] = (None, "", "[]", [])
+
+
+def _is_empty(value: object) -> bool:
+    if isinstance(value, str):
+        return len(value) == 0 or value == "[]"
+    return value is None or (isinstance(value, list) and len(value) == 0)
+
+
+def _span_id(record: Node) -> str:
+    return int(record.span_id).to_bytes(8, "big", signed=True).hex() if record.span_id else ""
 
 
 @final
+@mypyc_attr(acyclic=True)
 class RemovedContent:
     """The content that one reference will stand for."""
 
@@ -32,18 +43,29 @@ class RemovedContent:
         self.span_id = span_id
         self.attribute = attribute
         self.content_class = content_class
-        self.values: dict[str, object] = {}
+        self._first_name = ""
+        self._first_value: object = None
+        self._values: dict[str, object] | None = None
+        """All values, once there is more than one."""
         self.place: Edit | None = None
         """Where the reference goes in the clean request."""
 
     def add(self, name: str, value: object) -> None:
         """A key that comes again is numbered."""
-        self.values[f"{name}#{len(self.values) + 1}" if name in self.values else name] = value
+        if self._first_value is None:
+            self._first_name, self._first_value = name, value
+            return
+        if self._values is None:
+            self._values = {self._first_name: self._first_value}
+        self._values[f"{name}#{len(self._values) + 1}" if name in self._values else name] = value
 
     def content(self) -> object:
         """The value of the one key that the reference is named after, or else a map of keys to values."""
-        name = self.attribute.removesuffix(REFERENCE_SUFFIX)
-        return self.values[name] if len(self.values) == 1 and name in self.values else self.values
+        if self._values is not None:
+            return self._values
+        if self.attribute == self._first_name + REFERENCE_SUFFIX:
+            return self._first_value
+        return {self._first_name: self._first_value}
 
 
 @final
@@ -55,6 +77,8 @@ class TraceContent:
         self.ids: set[tuple[str, str]] = set()
         """Each is CONVERSATION or USER, and an id. Records that have no content add theirs too."""
         self.removed: list[RemovedContent] = []
+        self.size: i64 = 0
+        """The bytes that the records took in the request."""
 
 
 @final
@@ -69,7 +93,9 @@ class ContentRecorder:
         self._keys = keys
         self._all_entries = entries
         self._by_record: dict[i64, list[RemovedContent]] = {}
-        self._of_node: dict[str, RemovedContent] = {}
+        self._of_node: list[RemovedContent] = []
+        self._references: dict[Key, str] = {}
+        """For each key met so far, the key of its reference. Empty for a credential."""
 
     def turn_to(self, identity: Identity, resource: Node, now: float) -> None:
         self.entries = fitting(self._all_entries, self._batch, identity, resource, now)
@@ -78,18 +104,24 @@ class ContentRecorder:
         known_content = key.treatment >= CONTENT or COUNTED_CLASSES[content_class] == ERROR_TEXT
         if not (self._ordinary or place.genai or key.traits & GENAI or known_content):
             return False
-        return any(entry.fits(place, key, content_class) for entry in self.entries)
+        for entry in self.entries:  # noqa: SIM110 - compiled, a loop is quicker than a generator
+            if entry.fits(place, key, content_class):
+                return True
+        return False
 
     def add(self, record: Node, node: Node, key: Key, nested: str, content_class: i64, value: object) -> None:
         """`nested` is the path to a value that lies in a map, and empty for any other."""
-        if value in _EMPTY or is_credential(key):
+        attribute = self._reference_key(key)
+        if not attribute or _is_empty(value):
             return
-        attribute = OTHER_CONTENT_REF if nested else self._reference_key(node, key)
-        removed = self._of_node.get(attribute)
+        # A reference that the app has set is left as it is.
+        if nested or (attribute != OTHER_CONTENT_REF and self._batch.find(node, attribute) >= 0):
+            attribute = OTHER_CONTENT_REF
+        removed = self._find(attribute)
         if removed is None:
-            span_id = int(record.span_id).to_bytes(8, "big", signed=True).hex() if record.span_id else ""
+            span_id = self._of_node[0].span_id if self._of_node else _span_id(record)
             removed = RemovedContent(node, span_id, attribute, COUNTED_CLASSES[content_class])
-            self._of_node[attribute] = removed
+            self._of_node.append(removed)
             self._by_record.setdefault(record.start, []).append(removed)
             earlier = self._batch.find(node, attribute) if attribute == OTHER_CONTENT_REF else -1
             if earlier >= 0:
@@ -99,9 +131,9 @@ class ContentRecorder:
 
     def reserve_references(self, node: Node, patch: Patch) -> None:
         """Ends a record, event or link: keeps a place in it for a reference to each part that it lost."""
-        for removed in self._of_node.values():
+        for removed in self._of_node:
             removed.place = patch.reserve(end_of_attributes(self._batch, node))
-        if OTHER_CONTENT_REF in self._of_node:
+        if self._find(OTHER_CONTENT_REF) is not None:
             for row in range(node.first, node.last):
                 if self._batch.key(row).name == OTHER_CONTENT_REF:
                     start, end = self._batch.field_extent(row)
@@ -117,7 +149,7 @@ class ContentRecorder:
                 ids = shared_ids + self._ids(record)
                 removed = self._by_record.get(record.start, [])
                 trace_id = self._batch.trace_id(record)
-                if not any(trace_id):
+                if trace_id == _NO_TRACE:
                     trace_id = b""
                 if removed or (ids and trace_id):
                     group = trace_id or tuple(ids)
@@ -126,14 +158,26 @@ class ContentRecorder:
                         trace_content = found[group] = TraceContent(trace_id)
                     trace_content.ids.update(ids)
                     trace_content.removed += removed
+                    trace_content.size += record.end - record.start
         return list(found.values())
 
-    def _reference_key(self, node: Node, key: Key) -> str:
-        """A family has one reference, under its stem. One that the app has set is left as it is."""
-        name = key.family.removesuffix(".*") + REFERENCE_SUFFIX
-        if self._keys.named(name).treatment == REFERENCE and self._batch.find(node, name) < 0:
-            return name
-        return OTHER_CONTENT_REF
+    def _find(self, attribute: str) -> RemovedContent | None:
+        for removed in self._of_node:
+            if removed.attribute == attribute:
+                return removed
+        return None
+
+    def _reference_key(self, key: Key) -> str:
+        """A family has one reference, under its stem."""
+        name = self._references.get(key)
+        if name is None:
+            name = key.family.removesuffix(".*") + REFERENCE_SUFFIX
+            if is_credential(key):
+                name = ""
+            elif self._keys.named(name).treatment != REFERENCE:
+                name = OTHER_CONTENT_REF
+            self._references[key] = name
+        return name
 
     def _ids(self, node: Node) -> list[tuple[str, str]]:
         ids = []
@@ -141,6 +185,6 @@ class ContentRecorder:
             fact = self._batch.key(row).fact
             if fact and fact in _KIND_OF_ID:
                 value = self._batch.value(row)
-                if value not in _EMPTY:
+                if not _is_empty(value):
                     ids.append((_KIND_OF_ID[fact], str(value)))
         return ids

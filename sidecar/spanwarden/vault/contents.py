@@ -5,10 +5,23 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from spanwarden.observability.log import quoted
+from spanwarden.vault import packs
 from spanwarden.vault.archive import Archive
 from spanwarden.vault.errors import StoreError, VaultError
-from spanwarden.vault.formats import Content, read_plain, unpack
-from spanwarden.vault.names import ENCRYPTED, IDS, TRACES, Item, folder, owner, parse_content, trace_of
+from spanwarden.vault.formats import Content, read_encrypted, read_plain, to_json
+from spanwarden.vault.keys import Keys
+from spanwarden.vault.names import (
+    ENCRYPTED,
+    IDS,
+    TRACES,
+    Item,
+    folder,
+    is_pack,
+    member_name,
+    object_of,
+    parse_content,
+    trace_of,
+)
 from spanwarden.vault.retention import shards
 from spanwarden.vault.staging import Staging
 
@@ -49,13 +62,19 @@ class Contents:
         return contents[place or 0]
 
     def of_trace(self, trace_id: bytes) -> Iterator[Content]:
-        place = folder(TRACES, self._archive.names.trace(trace_id))
-        staged = self._staged(place)
+        """Content that was sent again among other traces lies in several objects, and is given once."""
+        trace = self._archive.names.trace(trace_id)
+        place = folder(TRACES, trace)
+        staged = self._staged(place) + self._staged_members({trace})
         self._archive.check()
-        stored = self._store.find(place)
+        stored = self._store.find(place) | self._archive.find({trace})
+        seen = set()
         for name in dict.fromkeys([*sorted(stored, key=stored.__getitem__), *staged]):
-            if parse_content(name):
-                yield from self._read(name)
+            contents = self._read(name) if parse_content(name) else []
+            rows = to_json([content[1:] for content in contents]) if name.endswith(ENCRYPTED) else name
+            if rows not in seen:
+                seen.add(rows)
+                yield from contents
 
     def erase(self, traces: set[str], ids: set[str], now: float) -> Erased:
         """Erases by hashed trace, user or conversation ids. Running it again finishes a failed erasure."""
@@ -64,23 +83,26 @@ class Contents:
         try:
             self._archive.require()
             self._archive.write_tombstones(ids, now)
-            for hashed in ids:
-                traces |= set(map(trace_of, self._archive.links(hashed)))
+            traces |= {trace for trace, _ in self._archive.links(ids)}
             self._archive.write_tombstones(traces, now)
             deleted |= self._unstage(traces) | self._archive.delete(traces)
-            self._archive.delete(ids, IDS)
+            self._archive.unlink(ids, traces)
         except StoreError as error:
             raise StoreError(f"the erasure is not complete, so run it again: {error}") from None
-        return Erased(len({owner(name) for name in deleted}), len(deleted))
+        if damaged := self._archive.index.damaged:
+            raise VaultError(
+                f"the erasure may have missed content, as {self._store.url}/{min(damaged)} is damaged; "
+                "restore that object from a backup and run it again, or delete it to give up its links"
+            )
+        return Erased(len(set(map(trace_of, deleted))), len(deleted))
 
     def trace_ids(self, ids: set[str]) -> dict[str, bytes | None]:
         """The id of each hashed trace that carried one of these hashed ids. None where no link has it."""
-        links = {name for hashed in ids for name in self._staged(folder(IDS, hashed))}
-        links.update(*map(self._archive.links, ids))
+        staged = [name for hashed in ids for name in self._staged(folder(IDS, hashed))]
+        links = [(trace_of(name), self._staging.read(name) or b"") for name in staged]
         found: dict[str, bytes | None] = {}
-        for name in links:
-            trace = trace_of(name)
-            found[trace] = found.get(trace) or self._archive.names.linked_id(trace, self._data(name) or b"")
+        for trace, masked_id in links + self._archive.links(ids):
+            found[trace] = found.get(trace) or self._archive.names.linked_id(trace, masked_id)
         return found
 
     def rekey(self, now: float) -> int:
@@ -90,15 +112,22 @@ class Contents:
         count = 0
         for shard in shards(self._store, TRACES):
             for name in shard:
-                data = self._store.read(name) if name.endswith(ENCRYPTED) else None
-                if keys and data is not None and not keys.is_current(data):
-                    self._archive.write([Item(name, keys.encrypt(name, keys.decrypt(name, data)), now)])
+                data = self._store.read(name) if name.endswith(ENCRYPTED) or is_pack(name) else None
+                if keys and data is not None and (rekeyed := _rekeyed(name, data, keys)) != data:
+                    self._archive.write([Item(name, rekeyed, now)])
                     count += 1
         return count
 
     def _data(self, name: str) -> bytes | None:
-        data = self._staging.read(name) if self._staging.exists() else None
-        return self._store.read(name) if data is None else data
+        holder = object_of(name)
+        data = self._staging.read(holder) if self._staging.exists() else None
+        data = self._store.read(holder) if data is None else data
+        if data is None or not is_pack(holder):
+            return data
+        members = packs.members(data)
+        if trace_of(name) not in members and packs.join(members) != data:
+            raise VaultError(f"{holder} is damaged: it was cut or changed")
+        return members.get(trace_of(name))
 
     def _read(self, name: str) -> list[Content]:
         data = self._data(name)
@@ -111,20 +140,41 @@ class Contents:
             return [read_plain(name, data)]
         if self._archive.keys is None:
             raise VaultError(f"{name} is encrypted; set vault.key_file")
-        return unpack(name, data, self._archive.keys)
+        return read_encrypted(name, data, self._archive.keys)
 
     def _why_absent(self, name: str) -> str:
         self._archive.check()
-        if erased := self._archive.erasures().get(owner(name)):
+        if erased := self._archive.erasures().get(trace_of(name)):
             return f"was erased on {datetime.fromtimestamp(erased, UTC):%Y-%m-%d}"
         return "is not in the vault: it has expired, or is still staged on the replica that received it"
 
     def _staged(self, place: str) -> list[str]:
         return self._staging.find(place) if self._staging.exists() else []
 
+    def _staged_members(self, traces: set[str]) -> list[str]:
+        """Staged packs have no links yet, so each is looked into."""
+        return [
+            member_name(pack, trace)
+            for pack in filter(is_pack, self._staged(TRACES))
+            for trace in traces.intersection(packs.members(self._staging.read(pack) or b""))
+        ]
+
     def _unstage(self, traces: set[str]) -> set[str]:
         """Deletes the traces' staged content. Links stay, as a second run needs them to find the traces."""
         names = {name for trace in traces for name in self._staged(folder(TRACES, trace))}
         if names:
             self._staging.remove(names)
-        return names
+        members = self._staged_members(traces)
+        for pack in set(map(object_of, members)):
+            while (data := self._staging.read(pack)) and (rest := packs.without(data, traces)) != data:
+                self._staging.replace(pack, data, rest)
+        return names.union(members)
+
+
+def _rekeyed(name: str, data: bytes, keys: Keys) -> bytes:
+    if is_pack(name):
+        members = packs.members(data)
+        return packs.join(
+            {trace: _rekeyed(member_name(name, trace), members[trace], keys) for trace in members}
+        )
+    return data if keys.is_current(data) else keys.encrypt(name, keys.decrypt(name, data))

@@ -6,6 +6,7 @@ import threading
 from contextlib import suppress
 
 from spanwarden.storage.folder import open_private, sync_path
+from spanwarden.vault.names import PARTIAL
 
 # Syncs that wait side by side share the disk's flushes, which are most of the cost.
 _SYNCS_AT_ONCE = 16
@@ -14,7 +15,7 @@ _SYNCS_A_THREAD = 4
 
 def write_files(files: dict[str, bytes]) -> None:
     """Writes the files, and makes their folders. Raises OSError."""
-    suffix = f".{secrets.token_hex(4)}.partial"
+    suffix = f".{secrets.token_hex(4)}{PARTIAL}"
     folders: set[str] = set()
     partial_files: list[str] = []
     try:

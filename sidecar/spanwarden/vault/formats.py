@@ -1,4 +1,4 @@
-"""Turns one trace's content into objects, and back: one encrypted pack, or the upload hook's plain files."""
+"""Turns a request's content into objects, and back: an encrypted one, or the upload hook's plain files."""
 
 import base64
 import json
@@ -10,9 +10,10 @@ import orjson
 from spanwarden.conventions.catalogue import OTHER_CONTENT_REF
 from spanwarden.otlp.inflate import zstd
 from spanwarden.redaction.removed import RemovedContent
+from spanwarden.vault import packs
 from spanwarden.vault.errors import VaultError
 from spanwarden.vault.keys import Keys
-from spanwarden.vault.names import ENCRYPTED, TRACES, Names, folder
+from spanwarden.vault.names import ENCRYPTED, TRACES, Names, folder, member_name, pack_name
 
 # How the upload hook ends its names. Other content goes by its class.
 _HOOK_SUFFIXES = {
@@ -26,7 +27,7 @@ _ATTRIBUTES = {suffix: attribute for attribute, suffix in _HOOK_SUFFIXES.items()
 _INDEX = "index"
 
 
-class Packed(NamedTuple):
+class Written(NamedTuple):
     objects: dict[str, bytes]
     paths: list[str]
     """For each piece of content, the end of its reference."""
@@ -49,15 +50,28 @@ def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
 
-def pack(trace: str, removed: list[RemovedContent], names: Names, keys: Keys) -> Packed:
-    """Encrypts a trace's content as one object, as stores charge by request and a trace compresses well."""
-    plain = to_json([(each.span_id, each.attribute, each.content()) for each in removed])
-    name = f"{folder(TRACES, trace)}/{names.stem(trace, plain)}{ENCRYPTED}"
-    encrypted = keys.encrypt(name, zstd.compress(plain, 1))
-    return Packed({name: encrypted}, [f"{name}/{place}" for place in range(len(removed))])
+def write_encrypted(by_trace: dict[str, list[RemovedContent]], names: Names, keys: Keys) -> Written:
+    """Makes one object. That of a single trace lies in the trace's folder, where it needs no link."""
+    texts = {
+        trace: to_json([(each.span_id, each.attribute, each.content()) for each in removed])
+        for trace, removed in by_trace.items()
+    }
+    stems = {trace: names.stem(trace, text) for trace, text in texts.items()}
+    pack = pack_name(names.stem("pack", "".join(sorted(stems.values())).encode())) if len(stems) > 1 else None
+    written, members = Written({}, []), {}
+    compressor = zstd.ZstdCompressor(1)
+    for trace, text in texts.items():
+        name = member_name(pack, trace) if pack else f"{folder(TRACES, trace)}/{stems[trace]}{ENCRYPTED}"
+        members[trace] = keys.encrypt(name, compressor.compress(text, compressor.FLUSH_FRAME))
+        written.paths.extend([f"{name}/{place}" for place in range(len(by_trace[trace]))])
+        if not pack:
+            written.objects[name] = members[trace]
+    if pack:
+        written.objects[pack] = packs.join(members)
+    return written
 
 
-def unpack(name: str, data: bytes, keys: Keys) -> list[Content]:
+def read_encrypted(name: str, data: bytes, keys: Keys) -> list[Content]:
     rows = orjson.loads(zstd.decompress(keys.decrypt(name, data)))
     return [
         Content(f"{name}/{place}", value, span_id, attribute)
@@ -65,15 +79,16 @@ def unpack(name: str, data: bytes, keys: Keys) -> list[Content]:
     ]
 
 
-def write_plain(trace: str, removed: list[RemovedContent], names: Names, file_format: str) -> Packed:
-    packed = Packed({}, [])
-    for each in removed:
-        data, extension = _plain_file(each.content(), file_format)
-        suffix = _HOOK_SUFFIXES.get(each.attribute, each.content_class)
-        name = f"{folder(TRACES, trace)}/{names.stem(trace, data)}_{suffix}.{extension}"
-        packed.objects[name] = data
-        packed.paths.append(name)
-    return packed
+def write_plain(by_trace: dict[str, list[RemovedContent]], names: Names, file_format: str) -> Written:
+    written = Written({}, [])
+    for trace, removed in by_trace.items():
+        for each in removed:
+            data, extension = _plain_file(each.content(), file_format)
+            suffix = _HOOK_SUFFIXES.get(each.attribute, each.content_class)
+            name = f"{folder(TRACES, trace)}/{names.stem(trace, data)}_{suffix}.{extension}"
+            written.objects[name] = data
+            written.paths.append(name)
+    return written
 
 
 def read_plain(name: str, data: bytes) -> Content:

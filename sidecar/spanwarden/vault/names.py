@@ -1,8 +1,11 @@
 """Where each object lies. Every part of a name is a fixed word or a keyed hash, never text from telemetry.
 
-traces/ab/<trace>/<stem>...    content
-ids/cd/<id>/<trace>            a link: a record of that trace carried that conversation or user id
-erased/<trace or id>-<time>    empty: a tombstone
+traces/ab/<trace>/<stem>...          content of one trace
+traces/ab/<pack>/pack                a pack: content of several traces
+traces/ab/<pack>/pack/<trace>.enc    a member of a pack, which is no object of its own
+ids/cd/<id>/<trace>                  a link: a record of that trace carried that conversation or user id
+index/ab/<stem>                      links. Only staging and a vault of version 1 keep each under its own name
+erased/<trace or id>-<time>          empty: a tombstone
 """
 
 import re
@@ -12,14 +15,20 @@ from spanwarden.vault.keys import derive
 
 TRACES = "traces"
 IDS = "ids"
+INDEX = "index"
 ERASED = "erased"
 ENCRYPTED = ".enc"
+PARTIAL = ".partial"
 
+_PACK = "/pack"
 _HASH = "[0-9a-f]{32}"
-_CONTENT = re.compile(
-    rf"({TRACES}/[0-9a-f]{{2}}/{_HASH}/{_HASH}(?:{re.escape(ENCRYPTED)}|_[a-z_.]{{1,32}}\.jsonl?))(?:/([0-9]{{1,9}}))?"
+_ENCRYPTED = rf"(?:{_PACK})?/{_HASH}{re.escape(ENCRYPTED)}"
+_PLAIN = rf"/{_HASH}_[a-z_.]{{1,32}}\.jsonl?"
+_CONTENT = re.compile(rf"({TRACES}/[0-9a-f]{{2}}/{_HASH}(?:{_ENCRYPTED}|{_PLAIN}))(?:/([0-9]{{1,9}}))?")
+_OURS = re.compile(
+    rf"(({TRACES}|{IDS})/[0-9a-f]{{2}}/{_HASH}(/{_HASH}|{_PACK})|{INDEX}/[0-9a-f-]{{2}}/{_HASH})[^/]*"
+    rf"|{ERASED}/{_HASH}-[0-9]+"
 )
-_OURS = re.compile(rf"({TRACES}|{IDS})/[0-9a-f]{{2}}/{_HASH}/{_HASH}[^/]*|{ERASED}/{_HASH}-[0-9]+")
 
 
 class Item(NamedTuple):
@@ -52,9 +61,8 @@ class Names:
 
     def link(self, trace: str, trace_id: bytes) -> bytes:
         """What a link holds, so that an erasure can name the trace: its id, under a pad of its own."""
-        return bytes(
-            a ^ b for a, b in zip(trace_id, derive(self._secret, "link", trace.encode()), strict=False)
-        )
+        pad = derive(self._secret, "link", trace.encode())[: len(trace_id)]
+        return (int.from_bytes(trace_id) ^ int.from_bytes(pad)).to_bytes(len(trace_id))
 
     def linked_id(self, trace: str, link: bytes) -> bytes | None:
         """None for an empty link, which records with no trace id and earlier releases leave."""
@@ -80,13 +88,40 @@ def is_link(name: str) -> bool:
     return name.startswith(IDS)
 
 
+def is_partial(name: str) -> bool:
+    """Whether a file in a folder is still being written, or was when its writer died."""
+    return name.endswith(PARTIAL)
+
+
+def pack_name(pack: str) -> str:
+    return folder(TRACES, pack) + _PACK
+
+
+def is_pack(name: str) -> bool:
+    return name.endswith(_PACK)
+
+
+def member_name(pack: str, trace: str) -> str:
+    """The name of a trace's content in the pack of this name."""
+    return f"{pack}/{trace}{ENCRYPTED}"
+
+
+def object_of(name: str) -> str:
+    """The object that holds the content of this name: a pack, or else the content's own."""
+    parent = name.rpartition("/")[0]
+    return parent if is_pack(parent) else name
+
+
 def owner(name: str) -> str:
-    """The hashed trace of content, or the hashed id of a link."""
+    """The hash that an object's folder is named by: of a trace, of a pack, or of a link's id."""
     return name.split("/")[2]
 
 
 def trace_of(name: str) -> str:
-    return name.split("/")[3 if is_link(name) else 2]
+    """The hashed trace of content, or of a link."""
+    if is_link(name) or object_of(name) != name:
+        return name.rpartition("/")[2][:32]
+    return owner(name)
 
 
 def parse_content(path: str) -> tuple[str, int | None] | None:

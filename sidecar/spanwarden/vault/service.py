@@ -1,6 +1,7 @@
 """The vault of a running server: it saves removed content, and runs the upload and retention jobs."""
 
 import asyncio
+from itertools import chain
 from pathlib import Path
 
 from spanwarden.clock import Clock
@@ -15,9 +16,9 @@ from spanwarden.redaction.removed import RemovedContent, TraceContent
 from spanwarden.vault.archive import Archive
 from spanwarden.vault.contents import Contents
 from spanwarden.vault.errors import StoreError, VaultError
-from spanwarden.vault.formats import pack, to_json, write_plain
+from spanwarden.vault.formats import to_json, write_encrypted, write_plain
 from spanwarden.vault.keys import Keys
-from spanwarden.vault.names import IDS, Item, folder, is_link
+from spanwarden.vault.names import IDS, Item, folder
 from spanwarden.vault.retention import expire
 from spanwarden.vault.staging import Staging
 from spanwarden.vault.uploader import STORE_TIMEOUT, Uploader, in_background
@@ -26,6 +27,8 @@ from spanwarden.vault.uploader import STORE_TIMEOUT, Uploader, in_background
 _SWEEPS_PER_RETENTION = 24
 _LONGEST_SWEEP_INTERVAL = 6 * 3600
 _PAUSE_AFTER_FAULT = 60
+# More content than this would hold up other senders. For less, changing threads costs more than it is worth.
+_LARGE = 3 << 19
 
 
 class Vault:
@@ -42,6 +45,7 @@ class Vault:
         self._tasks: list[asyncio.Task[None]] = []
         metrics.vault_references.add((), 0)
         metrics.vault_expired.set_callback(lambda: [((), uploader.expired)])
+        metrics.vault_writes.set_callback(lambda: [((), archive.store.writes)])
         metrics.vault_failures.set_callback(lambda: [((), uploader.failures)])
         metrics.vault_staged_objects.set_callback(lambda: [((), staging.usage.objects)])
         metrics.vault_staged_bytes.set_callback(lambda: [((), staging.usage.size)])
@@ -67,6 +71,7 @@ class Vault:
         self._tasks = [
             asyncio.create_task(faults.repeat(_PAUSE_AFTER_FAULT, self._uploader.drain)),
             asyncio.create_task(faults.repeat(1, self._sweep_if_due)),
+            asyncio.create_task(faults.repeat(1, self._compact_if_due)),
         ]
         how = "encrypted" if archive.section.encrypted else "not encrypted"
         log.info("removed content goes to the vault at %s, %s", archive.store.url, how)
@@ -118,7 +123,11 @@ class Vault:
 
     async def save(self, contents: list[TraceContent]) -> list[tuple[RemovedContent, str]]:
         """Returns a reference for each removed value once all are durable. Raises StorageError."""
-        items, references = await asyncio.to_thread(self._prepare, contents, self._clock.wall())
+        now = self._clock.wall()
+        if sum(content.size for content in contents) < _LARGE:
+            items, references = self._prepare(contents, now)
+        else:
+            items, references = await asyncio.to_thread(self._prepare, contents, now)
         await self._uploader.save(items)
         return references
 
@@ -130,23 +139,23 @@ class Vault:
         self, contents: list[TraceContent], now: float
     ) -> tuple[list[Item], list[tuple[RemovedContent, str]]]:
         archive, names, section = self._archive, self._archive.names, self._archive.section
-        objects: dict[str, bytes] = {}
-        references: list[tuple[RemovedContent, str]] = []
+        items: list[Item] = []
+        by_trace: dict[str, list[RemovedContent]] = {}
         for content in contents:
             trace = names.trace(content.trace_id) if content.trace_id else self._name_without_trace(content)
             link = names.link(trace, content.trace_id) if content.ids else b""
-            objects |= {f"{folder(IDS, names.id(*pair))}/{trace}": link for pair in content.ids}
+            items += [Item(f"{folder(IDS, names.id(*pair))}/{trace}", link, now) for pair in content.ids]
             if content.removed:
-                packed = (
-                    pack(trace, content.removed, names, archive.keys)
-                    if section.encrypted and archive.keys
-                    else write_plain(trace, content.removed, names, section.format)
-                )
-                objects |= packed.objects
-                urls = [f"{archive.store.url}/{path}" for path in packed.paths]
-                references += zip(content.removed, urls, strict=True)
-        links_first = sorted(objects, key=is_link, reverse=True)
-        return [Item(name, objects[name], now) for name in links_first], references
+                by_trace.setdefault(trace, []).extend(content.removed)
+        written = (
+            write_encrypted(by_trace, names, archive.keys)
+            if section.encrypted and archive.keys
+            else write_plain(by_trace, names, section.format)
+        )
+        # The links come first, so that no content leaves staging ahead of them.
+        items += [Item(name, data, now) for name, data in written.objects.items()]
+        urls = [f"{archive.store.url}/{path}" for path in written.paths]
+        return items, list(zip(chain(*by_trace.values()), urls, strict=True))
 
     def _name_without_trace(self, content: TraceContent) -> str:
         """Names records that have no trace id by their content, so that a retry gets the same name."""
@@ -154,6 +163,14 @@ class Vault:
             (removed.node.end_time if removed.node else 0, removed.content()) for removed in content.removed
         ]
         return self._archive.names.stem("no trace", to_json([sorted(content.ids), records]))
+
+    async def _compact_if_due(self) -> None:
+        try:
+            if self._archive.index.may_be_full:
+                await in_background(self._archive.index.compact)
+        except VaultError as error:
+            self._uploader.failures += 1
+            log.error("the vault's index could not be compacted: %s", error)
 
     async def _sweep_if_due(self) -> None:
         retention, now = self._archive.section.retention, self._clock.monotonic()

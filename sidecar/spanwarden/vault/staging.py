@@ -1,4 +1,4 @@
-"""Objects that wait in the data directory for the store, exactly as they will be stored."""
+"""Objects that wait in the data directory for the store. Content is exactly as it will be stored."""
 
 import os
 import sqlite3
@@ -22,7 +22,7 @@ _SIZE = "length({0}name) + length({0}data)"
 # A journal that persists would keep erased content.
 FORMAT = Format(
     "vault staging file",
-    1,
+    2,
     f"""
     CREATE TABLE IF NOT EXISTS objects (id INTEGER PRIMARY KEY, name TEXT UNIQUE, received REAL, data BLOB);
     CREATE TABLE IF NOT EXISTS state (id INTEGER PRIMARY KEY, vault TEXT, salt BLOB, objects INT, bytes INT);
@@ -32,6 +32,8 @@ FORMAT = Format(
     CREATE TRIGGER IF NOT EXISTS removed AFTER DELETE ON objects BEGIN
         UPDATE state SET objects = objects - 1, bytes = bytes - ({_SIZE.format("old.")}); END""",
     journal="TRUNCATE",
+    # Version 2 may hold packs, which a reader of version 1 would delete as damaged.
+    migrations={1: lambda _: None},
 )
 # "0" is the character after "/".
 _BENEATH = "FROM objects WHERE name > ?1 || '/' AND name < ?1 || '0'"
@@ -128,6 +130,22 @@ class Staging:
     def remove(self, names: Iterable[str]) -> None:
         rows = [(name,) for name in names]
         self._transact(lambda db: db.executemany("DELETE FROM objects WHERE name = ?", rows))
+
+    def replace(self, name: str, old: bytes, new: bytes) -> None:
+        """Changes an object in its place in the queue, if it still holds `old`. An empty one is deleted."""
+
+        def replace(db: sqlite3.Connection) -> None:
+            row = db.execute("SELECT id, received FROM objects WHERE name = ?", (name,)).fetchone()
+            if (
+                db.execute("DELETE FROM objects WHERE name = ? AND data = ?", (name, old)).rowcount
+                and row
+                and new
+            ):
+                db.execute(
+                    "INSERT INTO objects (id, received, name, data) VALUES (?, ?, ?, ?)", (*row, name, new)
+                )
+
+        self._transact(replace)
 
     def shrink(self) -> None:
         """Returns the space of deleted objects to the file system."""

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
 from spanwarden.config.vault import VaultSection
@@ -14,7 +13,7 @@ from spanwarden.observability.log import quoted
 from spanwarden.storage.folder import sync_path
 from spanwarden.vault.durable import write_files
 from spanwarden.vault.errors import StoreError, VaultError, missing_library
-from spanwarden.vault.names import is_ours
+from spanwarden.vault.names import INDEX, is_ours
 
 _FILE = "file://"
 # Long enough for a full round of uploads, and short enough that a hung store is noticed.
@@ -31,42 +30,41 @@ def open_store(section: VaultSection) -> "Store":
     try:
         return Folder(section) if scheme == "file" else Bucket(section, scheme)
     except ImportError as error:
-        extra, package = {"file": ("vault", "fsspec"), "s3": ("s3", "s3fs")}.get(scheme, ("gcs", "gcsfs"))
+        extra, package = ("s3", "s3fs") if scheme == "s3" else ("gcs", "gcsfs")
         raise missing_library(package, extra) from error
 
 
 class Store(ABC):
     """Methods raise StoreError."""
 
-    def __init__(self, url: str, files: Any, root: str, **each_call: object) -> None:
+    def __init__(self, url: str, root: str) -> None:
         self.url = url
-        self._files = files
+        self.writes = 0
+        """How many objects were written."""
         self._root = root
-        self._each_call = each_call
 
-    @abstractmethod
     def write(self, objects: dict[str, bytes]) -> None:
         """Returns once all are durable. No reader ever sees part of an object."""
+        with _failures(self.url):
+            self._write({self._path(name): data for name, data in objects.items()})
+        self.writes += len(objects)
 
     def read(self, name: str) -> bytes | None:
-        with _failures(self.url), suppress(FileNotFoundError):
-            data: bytes = self._files.cat_file(self._path(name), **self._each_call)
-            return data
-        return None
+        return self.read_all([name]).get(name)
+
+    @abstractmethod
+    def read_all(self, names: list[str]) -> dict[str, bytes]:
+        """Those of the objects that exist."""
 
     def find(self, folder: str) -> dict[str, float]:
         """Every object of ours beneath the folder, with the Unix time at which it was written."""
         with _failures(self.url):
-            found = self._list(self._path(folder))
-        return {
-            path[len(self._root) + 1 :]: _written(details)
-            for path, details in found.items()
-            if details["type"] != "directory" and is_ours(path[len(self._root) + 1 :])
-        }
+            found = {path[len(self._root) + 1 :]: at for path, at in self._walk(self._path(folder))}
+        return {name: at for name, at in found.items() if is_ours(name)}
 
     def folders(self, folder: str) -> list[str]:
         with _failures(self.url), suppress(FileNotFoundError):
-            paths = self._files.ls(self._path(folder), detail=False, **self._each_call)
+            paths = self._subfolders(self._path(folder))
             return [f"{folder}/{path.rstrip('/').rpartition('/')[2]}" for path in paths]
         return []
 
@@ -74,9 +72,14 @@ class Store(ABC):
     def remove(self, names: Iterable[str]) -> None:
         """Deletes objects. A bucket may silently refuse some, so list them again where that matters."""
 
-    def _list(self, path: str) -> dict[str, dict[str, Any]]:
-        found: dict[str, dict[str, Any]] = self._files.find(path, detail=True, **self._each_call)
-        return found
+    @abstractmethod
+    def _write(self, files: dict[str, bytes]) -> None: ...
+
+    @abstractmethod
+    def _walk(self, path: str) -> Iterator[tuple[str, float]]: ...
+
+    @abstractmethod
+    def _subfolders(self, path: str) -> list[str]: ...
 
     def _path(self, name: str) -> str:
         return f"{self._root}/{name}"
@@ -92,11 +95,6 @@ def _failures(url: str) -> Iterator[None]:
         ) from None
 
 
-def _written(details: dict[str, Any]) -> float:
-    moment = details.get("LastModified") or details["mtime"]
-    return moment.timestamp() if isinstance(moment, datetime) else float(moment)
-
-
 class Bucket(Store):
     def __init__(self, section: VaultSection, scheme: str) -> None:
         import fsspec  # type: ignore[import-untyped]
@@ -104,47 +102,67 @@ class Bucket(Store):
         kind = fsspec.get_filesystem_class(scheme)
         options = {"use_listings_cache": False, "skip_instance_cache": True, **section.options}
         if scheme == "s3":
+            # Otherwise each read is two requests, and a large pack could change between its parts.
+            options.setdefault("max_concurrency", 1)
             options["config_kwargs"] = _S3_OPTIONS | options.get("config_kwargs", {})
         with _failures(section.path):
-            files = kind(**options)
-        files.retries = 1
-        super().__init__(section.path, files, section.path.partition("://")[2], timeout=_TIMEOUT)
+            self._files = kind(**options)
+        self._files.retries = 1
+        super().__init__(section.path, section.path.partition("://")[2])
         self._type_option = "ContentType" if scheme == "s3" else "content_type"
 
-    def write(self, objects: dict[str, bytes]) -> None:
-        by_type: dict[str, dict[str, bytes]] = {}
-        for name, data in objects.items():
-            content_type = _CONTENT_TYPES.get(Path(name).suffix, "application/octet-stream")
-            by_type.setdefault(content_type, {})[self._path(name)] = data
+    def read_all(self, names: list[str]) -> dict[str, bytes]:
+        paths = [self._path(name) for name in names]
         with _failures(self.url):
-            for content_type, paths in by_type.items():
-                self._files.pipe(
-                    paths, batch_size=_AT_ONCE, **self._each_call, **{self._type_option: content_type}
-                )
+            results = self._files.cat_ranges(paths, None, None, batch_size=_AT_ONCE, timeout=_TIMEOUT)
+            for result in results:
+                if isinstance(result, BaseException) and not isinstance(result, FileNotFoundError):
+                    raise result
+        return {name: data for name, data in zip(names, results, strict=True) if isinstance(data, bytes)}
 
     def remove(self, names: Iterable[str]) -> None:
         if paths := [self._path(name) for name in names]:
             with _failures(self.url), suppress(FileNotFoundError):
-                self._files.rm(paths, **self._each_call)
+                self._files.rm(paths, timeout=_TIMEOUT)
+
+    def _write(self, files: dict[str, bytes]) -> None:
+        by_type: dict[str, dict[str, bytes]] = {}
+        for path, data in files.items():
+            content_type = _CONTENT_TYPES.get(Path(path).suffix, "application/octet-stream")
+            by_type.setdefault(content_type, {})[path] = data
+        for content_type, paths in by_type.items():
+            options = {self._type_option: content_type}
+            self._files.pipe(paths, batch_size=_AT_ONCE, timeout=_TIMEOUT, **options)
+
+    def _walk(self, path: str) -> Iterator[tuple[str, float]]:
+        for found, details in self._files.find(path, detail=True, timeout=_TIMEOUT).items():
+            if details["type"] != "directory":
+                moment = details.get("LastModified") or details["mtime"]
+                yield found, moment.timestamp() if isinstance(moment, datetime) else float(moment)
+
+    def _subfolders(self, path: str) -> list[str]:
+        return list(self._files.ls(path, detail=False, timeout=_TIMEOUT))
 
 
 class Folder(Store):
-    """A store in a local folder. It writes files itself, as fsspec's are neither synced nor private."""
+    """A store in a local folder.
+
+    It does without fsspec, whose files are neither synced nor private, and which can list a folder as empty
+    if it cannot be read, or if a file in it is renamed meanwhile.
+    """
 
     def __init__(self, section: VaultSection) -> None:
-        from fsspec.implementations.local import LocalFileSystem  # type: ignore[import-untyped]
+        super().__init__(section.path, os.path.realpath(unquote(section.path.removeprefix(_FILE))))
 
-        root = os.path.realpath(unquote(section.path.removeprefix(_FILE)))
-        super().__init__(section.path, LocalFileSystem(), root)
-
-    def write(self, objects: dict[str, bytes]) -> None:
-        with _failures(self.url):
-            write_files({self._path(name): data for name, data in objects.items()})
-
-    def read(self, name: str) -> bytes | None:
-        if os.path.realpath(self._path(name)) != self._path(name):
-            raise VaultError(f"{name} is a link, which could lead out of the vault at {self.url}")
-        return super().read(name)
+    def read_all(self, names: list[str]) -> dict[str, bytes]:
+        found = {}
+        for name in names:
+            path = self._path(name)
+            if os.path.realpath(path) != path:
+                raise VaultError(f"{name} is a link, which could lead out of the vault at {self.url}")
+            with _failures(self.url), suppress(FileNotFoundError), open(path, "rb", buffering=0) as file:
+                found[name] = file.read()
+        return found
 
     def remove(self, names: Iterable[str]) -> None:
         paths = [Path(self._path(name)) for name in names]
@@ -154,14 +172,20 @@ class Folder(Store):
             for folder in {path.parent for path in paths}:
                 with suppress(OSError):
                     sync_path(folder)
-                    folder.rmdir()
+                    if folder.parent.name != INDEX:  # Its folders are few, and others are writing to them.
+                        folder.rmdir()
 
-    def _list(self, path: str) -> dict[str, dict[str, Any]]:
-        """Lists a folder, and raises if it cannot be read, where fsspec would report it as empty."""
-        found: dict[str, dict[str, Any]] = self._files.find(path, detail=True, on_error=_unless_gone)
-        return found
+    def _write(self, files: dict[str, bytes]) -> None:
+        write_files(files)
 
+    def _walk(self, path: str) -> Iterator[tuple[str, float]]:
+        with suppress(FileNotFoundError):
+            for entry in list(os.scandir(path)):
+                if entry.is_dir(follow_symlinks=False):
+                    yield from self._walk(entry.path)
+                    continue
+                with suppress(FileNotFoundError):
+                    yield entry.path, entry.stat(follow_symlinks=False).st_mtime
 
-def _unless_gone(error: OSError) -> None:
-    if not isinstance(error, FileNotFoundError):
-        raise error
+    def _subfolders(self, path: str) -> list[str]:
+        return [entry.path for entry in os.scandir(path) if entry.is_dir()]

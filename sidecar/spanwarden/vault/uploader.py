@@ -21,8 +21,7 @@ T = TypeVar("T")
 
 # Well inside the ten seconds after which exporters give up, with the upstream's turn still to come.
 STORE_TIMEOUT = 2.0
-_MAX_WRITES = 16
-_ROUND_OBJECTS = 256
+_ROUND_OBJECTS = 1024
 _ROUND_SIZE = 8 << 20
 # Stored names are remembered for as long as senders retry, so that a re-sent batch costs no request.
 _MAX_REMEMBERED = 50_000
@@ -52,6 +51,9 @@ class Uploader:
         self._worker = Worker("staging")
         self._commit = GroupCommit(self._worker, self._stage)
         self._writes: set[asyncio.Task[bool]] = set()
+        self._turn = asyncio.Lock()
+        self._next_write: asyncio.Task[bool] | None = None
+        self._queued: dict[int, list[Item]] = {}
         self._clock = clock
         self._drain = Drain(self._try_round, clock)
         self._failing = False
@@ -64,13 +66,8 @@ class Uploader:
         items = self._not_stored(items)
         if not items:
             return
-        if not self._staging.usage.objects and len(self._writes) < _MAX_WRITES:
-            write = asyncio.create_task(self._write(items))
-            self._writes.add(write)
-            write.add_done_callback(self._writes.discard)
-            await asyncio.wait([write], timeout=STORE_TIMEOUT)
-            if write.done() and write.result():
-                return
+        if not self._staging.usage.objects and await self._write_in_time(items):
+            return
         # A sender that hangs up must not keep the drain from hearing of what was staged for it.
         await asyncio.shield(self._stage_and_wake(items))
 
@@ -95,6 +92,26 @@ class Uploader:
         self._failing = True
         if self._throttle.allows(type(error).__name__):
             log.error("%s; content waits in %s", error, self._staging.path)
+
+    async def _write_in_time(self, items: list[Item]) -> bool:
+        """The requests that arrive during one write go into the next, and share its object in the index."""
+        if self._next_write is None:
+            self._next_write = asyncio.create_task(self._write_queued())
+            self._writes.add(self._next_write)
+            self._next_write.add_done_callback(self._writes.discard)
+        write, queued = self._next_write, self._queued
+        queued[id(items)] = items
+        try:
+            await asyncio.wait([write], timeout=STORE_TIMEOUT)
+        finally:
+            del queued[id(items)]  # Nothing piles up behind a store that hangs.
+        return write.done() and write.result()
+
+    async def _write_queued(self) -> bool:
+        async with self._turn:
+            items = [item for group in self._queued.values() for item in group]
+            self._next_write, self._queued = None, {}
+            return not items or await self._write(items)
 
     async def _try_round(self) -> Progress:
         try:

@@ -169,6 +169,7 @@ class Metrics:
         self.spool_damaged = counter("spool_damaged", "Times that a spool file was found damaged.", "signal")
 
         self.vault_references = counter("vault_references", "References set, each to durable content.")
+        self.vault_writes = counter("vault_store_writes", "Objects written (PUTs) to the vault's store.")
         self.vault_failures = counter("vault_store_failures", "Failed attempts to use the vault's store.")
         self.vault_expired = counter("vault_expired", "Objects that `vault.retention` deleted.")
         self.vault_staged_objects = gauge("vault_staged_objects", "Objects that wait for the vault's store.")
