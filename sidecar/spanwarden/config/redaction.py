@@ -14,8 +14,8 @@ from spanwarden.config.values import Many, Section, Text, one_of, setting
 from spanwarden.conventions.catalogue import CONTENT, RECORD_CONTENT, UNLISTED, describe
 from spanwarden.conventions.classes import ALL, CLASSES
 from spanwarden.redaction.detect.kinds import KINDS
-from spanwarden.redaction.limits import MASKED, MIN_LENGTH
-from spanwarden.redaction.masks import compile_mask
+from spanwarden.redaction.limits import MIN_LENGTH
+from spanwarden.redaction.masks import MASKED, compile_mask
 from spanwarden.redaction.messages import check_template
 from spanwarden.redaction.policy import (
     KEY_PREFIX,

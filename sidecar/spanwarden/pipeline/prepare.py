@@ -8,7 +8,6 @@ from spanwarden.otlp.wire.amendments import Amendments
 from spanwarden.otlp.wire.batch import Batch
 from spanwarden.pipeline.canary import split_canary
 from spanwarden.pipeline.policy import EffectivePolicy
-from spanwarden.redaction.messages import Templates
 from spanwarden.redaction.redactor import Redaction, Redactor
 from spanwarden.usage.labels import LabelReader
 
@@ -27,7 +26,7 @@ class Preparer:
     def __init__(self, policy: EffectivePolicy, previous: "Preparer | None" = None) -> None:
         self.policy = policy
         self.redactor = Redactor(policy.redaction)
-        self._extractor = Extractor(policy.audit, Templates(policy.redaction.messages).reduce)
+        self._extractor = Extractor(policy.audit, self.redactor.templates.reduce)
         keys = () if policy.audit.edge else policy.audit.usage.labels
         self._labels = LabelReader(keys, policy.redaction) if keys else None
         if previous:
