@@ -13,7 +13,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-__all__ = ["CODINGS", "inflate", "zstd"]
+__all__ = ["CODINGS", "coding_of", "inflate", "zstd"]
 
 _BLOCK = 1 << 20
 # Senders write one frame. Each costs a new decompressor, and an empty one takes only nine bytes.
@@ -60,6 +60,15 @@ CODINGS: dict[str, Callable[[bytes, int], list[bytes]]] = {
     "zlib": _deflate,
     "zstd": _zstd,
 }
+
+
+def coding_of(body: bytes) -> str | None:
+    """Tells gzip and deflate by their first two bytes. OTLP in protobuf starts with 0x0a, unlike either."""
+    start = int.from_bytes(body[:2])
+    if start == 0x1F8B:
+        return "gzip"
+    # RFC 1950: the method is 8, the window at most 7, and the two bytes are a multiple of 31.
+    return "deflate" if start & 0x8F00 == 0x0800 and start % 31 == 0 else None
 
 
 def inflate(coding: str, body: bytes, limit: int) -> bytes:

@@ -10,6 +10,7 @@ from spanwarden.config.listen import Address
 from spanwarden.config.tls import Certificates
 from spanwarden.exporter import outcomes, replies
 from spanwarden.exporter.outcomes import Refusal
+from spanwarden.otlp.inflate import coding_of, inflate
 from spanwarden.otlp.signals import SIGNALS, Signal
 from spanwarden.receiver.connections import max_connections
 from spanwarden.receiver.receiver import Receiver
@@ -31,6 +32,8 @@ class GrpcListener:
                 ("grpc.so_reuseport", 0),
                 # Otherwise the window grows, and gRPC buffers bodies that were not admitted.
                 ("grpc.http2.bdp_probe", 0),
+                # gRPC's own zlib takes several times as long as `inflate`.
+                ("grpc.per_message_decompression", 0),
                 # gRPC accepts on its own threads, faster than idle connections can be found and closed.
                 ("grpc.max_allowed_incoming_connections", max_connections()),
                 # Otherwise a client whose keepalive is more frequent than every few minutes is sent away.
@@ -91,6 +94,8 @@ async def receive(receiver: Receiver, context: Context, handle: Callable[[bytes]
             data = await context.read()
             if not isinstance(data, bytes):
                 raise _unreadable(receiver)
+            if coding := coding_of(data):  # gRPC does not show whether a message was compressed.
+                data = inflate(coding, data, receiver.max_request_size)
             await reservation.has_read(len(data))
             return await handle(data)
     except Exception as error:
@@ -110,7 +115,7 @@ def _unreadable(receiver: Receiver) -> Refusal:
     """The refusal for a message that gRPC could not read. gRPC tells only the sender the exact cause."""
     return Refusal(
         outcomes.UNREADABLE,
-        f"the gRPC message is missing, cut short, damaged, or over {receiver.max_request_size:,} bytes",
+        f"the gRPC message is missing, cut short, or over {receiver.max_request_size:,} bytes",
     )
 
 
