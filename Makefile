@@ -4,8 +4,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Arguments for pytest, as in: make test ARGS="tests/otlp -x"
 ARGS ?=
-# One worker for each core. ARGS="-n 0" runs the tests one by one.
-PYTEST := pytest -rsfE -n logical --dist worksteal
+# Many tests wait for other processes, so there are more workers than cores. ARGS="-n 0" runs them one by one.
+WORKERS := $(shell expr $$(getconf _NPROCESSORS_ONLN) + 2)
+PYTEST := pytest -rsfE -n $(WORKERS) --dist worksteal
 FUZZ_SECONDS ?= 60
 FUZZ_TARGETS ?= wire json_encoder files scrubbers
 
