@@ -14,7 +14,7 @@ CHANGE = "/new-monitor"
 
 
 def running(tmp_path_factory, config):
-    sidecar = Sidecar(tmp_path_factory.mktemp("sidecar"), config).start()
+    sidecar = Sidecar(tmp_path_factory.mktemp("sidecar"), config).fork()
     yield sidecar
     sidecar.kill()
     assert "internal error" not in sidecar.log()

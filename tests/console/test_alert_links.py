@@ -35,7 +35,7 @@ NOW = '{{ with query "time()" }}{{ . | first | value | printf "%.0f" }}{{ end }}
 
 @pytest.fixture(scope="module")
 def sidecar(tmp_path_factory):
-    sidecar = Sidecar(tmp_path_factory.mktemp("sidecar"), {"audit": {"idle_timeout": "1s"}}).start()
+    sidecar = Sidecar(tmp_path_factory.mktemp("sidecar"), {"audit": {"idle_timeout": "1s"}}).fork()
     for name in captures.CAPTURES:
         for signal, data in captures.requests(name):
             sidecar.send(data, signal=signal)

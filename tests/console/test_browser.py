@@ -17,7 +17,7 @@ HOSTILE_PAGES = ("/", "/traces", "/conversations", f"/traces/{hex_id(3)}", "/red
 
 @pytest.fixture(scope="module")
 def sidecar(tmp_path_factory):
-    sidecar = Sidecar(tmp_path_factory.mktemp("sidecar")).start()
+    sidecar = Sidecar(tmp_path_factory.mktemp("sidecar")).fork()
     yield fill(sidecar, greeting(), refund(), hostile())
     sidecar.kill()
     assert "internal error" not in sidecar.log()

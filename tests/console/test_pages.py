@@ -20,7 +20,7 @@ def sidecar(tmp_path_factory):
     calls = [tool(root, "c", own, failed="Timeout"), chat(root, own, start=9)]
     recovered = traces(root, *calls, service="billing")
     config = {"console": {"trace_url": "https://backend.example/t/{trace_id}?s={span_id}&c={service}"}}
-    sidecar = Sidecar(tmp_path_factory.mktemp("sidecar"), config).start()
+    sidecar = Sidecar(tmp_path_factory.mktemp("sidecar"), config).fork()
     yield fill(sidecar, greeting(), refund(), recovered)
     sidecar.kill()
     assert "internal error" not in sidecar.log()

@@ -13,6 +13,7 @@ from tests.support.tools import ROOT, require
 
 RULE_FILES = sorted((DEPLOY / "prometheus" / "rules").iterdir())
 TEST_FILES = sorted((DEPLOY / "prometheus" / "tests").iterdir())
+TESTS = [test for path in TEST_FILES for test in load(path)["tests"]]
 RULES = [rule for path in RULE_FILES for group in load(path)["groups"] for rule in group["rules"]]
 each_alert = pytest.mark.parametrize(
     "alert", [rule for rule in RULES if "alert" in rule], ids=lambda a: a["alert"]
@@ -27,10 +28,9 @@ def test_the_rules_pass_their_promtool_cases(path):
 
 @each_alert
 def test_an_alert_has_a_case_that_fires_and_one_that_does_not(alert):
-    tests = [test for path in TEST_FILES for test in load(path)["tests"]]
-    cases = [case for test in tests for case in test.get("promql_expr_test", [])]
+    cases = [case for test in TESTS for case in test.get("promql_expr_test", [])]
     fires = {bool(case["exp_samples"]) for case in cases if f'"{alert["alert"]}"' in case["expr"]}
-    cases = [case for test in tests for case in test.get("alert_rule_test", [])]
+    cases = [case for test in TESTS for case in test.get("alert_rule_test", [])]
     fires |= {bool(case.get("exp_alerts")) for case in cases if case["alertname"] == alert["alert"]}
     assert fires == {True, False}
 

@@ -40,7 +40,8 @@ def test_outage_and_kill_lose_nothing_and_leave_no_content(start_sidecar, start_
     collector.start()
     assert ids(collector.received(at_least=5)) == [1, 2, 3, 4, 5]
     sidecar.wait_for_log("the spool is empty again")
-    assert telemetry_on_disk(sidecar) == b""
+    # The line is logged once no request waits, which can be just before the file is deleted.
+    wait_for(lambda: telemetry_on_disk(sidecar) == b"", "the spool's file to be deleted")
 
 
 @both

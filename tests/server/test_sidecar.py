@@ -2,6 +2,7 @@
 
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from urllib.parse import urlsplit
 
 import pytest
@@ -14,9 +15,15 @@ from tests.support.traffic import chats, ids, unnamed_agent
 FREE = [f"--{name}=127.0.0.1:0" for name in ("grpc", "http", "metrics", "console")]
 
 
+@pytest.fixture
+def start_sidecar(start_sidecar):
+    """These tests are about how the process starts and ends, so each sidecar is a new interpreter."""
+    return partial(start_sidecar, env={})
+
+
 def failure(*flags):
     """The one line that `serve` fails with."""
-    result = spanwarden("serve", *FREE, *flags)
+    result = spanwarden("serve", *FREE, *flags, env={})
     assert result.returncode == 2
     (line,) = result.stderr.splitlines()
     return line

@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -18,6 +19,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from spanwarden.otlp.messages import REQUESTS
 from spanwarden.otlp.signals import TRACES
+from tests.support.forks import Fork
 from tests.support.tools import wait_for
 
 PROTOBUF = {"Content-Type": "application/x-protobuf"}
@@ -62,7 +64,9 @@ class Sidecar:
         self.folder = folder
         self.data_dir = folder / "data"
         self.config_file = folder / "spanwarden.yaml"
-        self.command = [sys.executable, "-m", "spanwarden", "serve", "--config", self.config_file, *flags]
+        self._arguments = ["serve", "--config", self.config_file, *flags]
+        self._log = folder / "spanwarden.log"
+        self.command = [sys.executable, "-m", "spanwarden", *self._arguments]
         self.env = env or {}
         self.process = None
         self.write_config(config or {})
@@ -74,11 +78,20 @@ class Sidecar:
         self.config_file.write_text(yaml.safe_dump(whole))
 
     def start(self, **options):
-        """Also starts it again, on new ports and with a new log. `options` go to Popen."""
-        with (self.folder / "spanwarden.log").open("wb") as log:
+        """Starts a new interpreter, on new ports and with a new log. `options` go to Popen."""
+        with self._log.open("wb") as log:
             self.process = subprocess.Popen(
                 self.command, stdout=log, stderr=log, env=os.environ | self.env, **options
             )
+        return self._when_ready()
+
+    def fork(self):
+        """Starts it at a fraction of the cost. tests/support/forks.py says when that will not do."""
+        self._log.write_bytes(b"")
+        self.process = Fork(self._arguments, self._log, self._log)
+        return self._when_ready()
+
+    def _when_ready(self):
         for name, address in re.findall(r"(\w+)=(\S+)", self.wait_for_log(" is ready")):
             setattr(self, name, f"http://{address}")
         return self
@@ -102,7 +115,7 @@ class Sidecar:
         self.wait_for_metric("spanwarden_config_reloads_total", before + 1)
 
     def log(self):
-        return (self.folder / "spanwarden.log").read_text()
+        return self._log.read_text()
 
     def wait_for_log(self, text):
         """The first line that holds the text."""
@@ -152,9 +165,14 @@ class Sidecar:
                 status = Status(message=error.details()).SerializeToString()
                 return Reply(error.code().name, status, dict(error.trailing_metadata()))
 
-    def written(self):
-        """Every byte in the data directory."""
-        return b"".join(path.read_bytes() for path in sorted(self.data_dir.rglob("*")) if path.is_file())
+    def written(self, but=()):
+        """Every byte in the data directory, except in files whose names start with one of `but`."""
+        contents = []
+        for path in sorted(self.data_dir.rglob("*")):
+            if path.is_file() and not path.name.startswith(but):
+                with suppress(FileNotFoundError):  # A running sidecar deletes journals and empty spools.
+                    contents.append(path.read_bytes())
+        return b"".join(contents)
 
     def peak_memory(self):
         """In MiB. Linux only."""
@@ -179,12 +197,15 @@ def request(url, method, body=None, headers=None, timeout=30, tls=None):
 
 @pytest.fixture
 def start_sidecar(tmp_path_factory):
-    """Starts sidecars that are killed with the test. Keywords are sections of the config file."""
+    """Starts sidecars that are killed with the test. Keywords are sections of the config file.
+
+    Each is a fork, unless `env` is given, even an empty one. A restart is always a new interpreter.
+    """
     started = []
 
     def start(*flags, env=None, **config):
         started.append(Sidecar(tmp_path_factory.mktemp("sidecar"), config, flags, env))
-        return started[-1].start()
+        return started[-1].fork() if env is None else started[-1].start()
 
     yield start
     for sidecar in started:

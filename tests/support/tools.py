@@ -7,10 +7,14 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import pytest
 
+from tests.support.forks import Fork
+
 ROOT = Path(__file__).parents[2]
+_COMMAND_TIMEOUT = 120
 
 
 def missing(reason):
@@ -26,8 +30,12 @@ def require(program):
 
 
 def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
+    """A port that a server can listen on, and that Linux gives to nobody else for a minute.
+
+    Other workers open ports all the time. A closed connection keeps this one in TIME_WAIT.
+    """
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()):
+        listener.accept()[0].close()
         return listener.getsockname()[1]
 
 
@@ -41,15 +49,32 @@ def wait_for(condition, what, timeout=20):
     return result
 
 
-def spanwarden(*arguments, stdin=b"", env=None, cwd=None):
-    """Runs the command line to its end. The result's `stdout` and `stderr` are text."""
+def spanwarden(*arguments, stdin=None, env=None, cwd=None):
+    """Runs the command line to its end. The result's `stdout` and `stderr` are text.
+
+    It runs in a fork, unless `stdin` or `env` is given.
+    """
+    if stdin is None and env is None:
+        return _run_in_fork(arguments, cwd)
     result = subprocess.run(
         [sys.executable, "-m", "spanwarden", *map(str, arguments)],
-        input=stdin,
+        input=stdin or b"",
         capture_output=True,
         env={**os.environ, **(env or {})},
         cwd=cwd,
-        timeout=120,
+        timeout=_COMMAND_TIMEOUT,
     )
     result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode()
     return result
+
+
+def _run_in_fork(arguments, cwd):
+    with NamedTemporaryFile() as stdout, NamedTemporaryFile() as stderr:
+        process = Fork(arguments, stdout.name, stderr.name, cwd)
+        try:
+            status = process.wait(_COMMAND_TIMEOUT)
+        finally:
+            process.kill()
+        return subprocess.CompletedProcess(
+            process.args, status, stdout.read().decode(), stderr.read().decode()
+        )
