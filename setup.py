@@ -13,6 +13,13 @@ SOURCE = Path("sidecar")
 HOT_PACKAGES = ("otlp", "conventions", "redaction", "audit", "leaks")
 # Modules of other packages that run for every span or trace.
 HOT_MODULES = (
+    "buffer/decision.py",
+    "buffer/intake.py",
+    "buffer/queue.py",
+    "buffer/rows.py",
+    "buffer/shares.py",
+    "buffer/split.py",
+    "buffer/verdict.py",
     "history/sampling.py",
     "history/standings.py",
     "observability/metrics/families.py",
@@ -45,10 +52,9 @@ LINUX_FLAGS = [
     "--param=max-inline-insns-auto=100",
     "--param=inline-unit-growth=120",
 ]
-# A third of the generated C runs once, on import, and would take most of the optimiser's time.
-RUNS_ONCE = re.compile(
-    r"^(?=(?:char CPyDef_\w+__top_level__|int CPyExec_\w+|int CPyGlobalsInit)\(.*\)\s\{$)", re.M
-)
+# Nearly half of the generated C runs once on import, or only unpacks the arguments of a call from interpreted
+# code. Optimising it would take minutes and gain nothing.
+GLUE = re.compile(r"^(?=\w+ \*?(?:CPyDef_\w+__top_level__|CPyExec_\w+|CPyPy_\w+)\(.*\)\s\{$)", re.MULTILINE)
 UNOPTIMISED = '__attribute__((optimize("O0"))) '
 
 
@@ -78,7 +84,7 @@ def hot_extensions(target_dir: str) -> list[Extension]:
     )
     if sys.platform == "linux":
         for path in map(Path, extensions[0].sources):
-            path.write_text(RUNS_ONCE.sub(UNOPTIMISED, path.read_text()))
+            path.write_text(GLUE.sub(UNOPTIMISED, path.read_text()))
     if os.name == "posix":
         flags = UNIX_FLAGS + LINUX_FLAGS if sys.platform == "linux" else UNIX_FLAGS
         for extension in extensions:
