@@ -8,7 +8,8 @@ from itertools import groupby
 from spanwarden.otlp.errors import LimitError, MalformedError
 from spanwarden.otlp.files import jaeger, python_sdk, spans, zipkin
 from spanwarden.otlp.files.spans import Json, Record
-from spanwarden.otlp.json.decoder import REQUEST_KEYS, encode_request
+from spanwarden.otlp.json.decoder import REQUEST_KEYS, from_json
+from spanwarden.otlp.json.parser import dumps
 from spanwarden.otlp.signals import LOGS, TRACES, Signal
 
 READABLE = "OTLP, Jaeger's JSON, Tempo's export, Zipkin v2 or the Python SDK's JSON"
@@ -100,6 +101,6 @@ def _otlp(document: Json) -> Iterator[tuple[Signal, bytes] | MalformedError]:
     for signal in signals:
         own = {key: value for key, value in document.items() if REQUEST_KEYS.get(key) is signal}
         try:
-            yield signal, encode_request(signal, own)
+            yield signal, from_json(signal, dumps(own), limited=False)
         except MalformedError as error:
             yield error

@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from io import BufferedIOBase
 from itertools import chain
 
 from spanwarden.otlp.errors import LimitError, MalformedError
-from spanwarden.otlp.files import formats
+from spanwarden.otlp.files import exports, formats
 from spanwarden.otlp.inflate import inflate
-from spanwarden.otlp.json.decoder import REQUEST_KEYS
-from spanwarden.otlp.json.parser import CutError, documents
+from spanwarden.otlp.json.decoder import REQUEST_KEYS, from_json
+from spanwarden.otlp.json.parser import CutError
 from spanwarden.otlp.signals import Signal
 from spanwarden.otlp.wire.primitives import length_field, read_field, read_varint
 
@@ -22,6 +23,7 @@ PIECE = 2 << 20
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 JSON_KEY = re.compile(rf'"(?:{"|".join(REQUEST_KEYS)})"\s*:'.encode())
+_FIRST_KEY = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"(\w+)"')
 _LINE_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*\[*\s*\{\s*"')
 _RESOURCE_TAG = b"\n"
 # In every signal, an envelope's field 1 is its resource or scope, and field 2 holds its members.
@@ -63,7 +65,10 @@ def json_requests(stream: BufferedIOBase, _: Signal) -> Found:
 
 
 def lines(stream: BufferedIOBase) -> Iterator[bytes]:
-    return iter(lambda: _within_limit(stream.readline(MAX_RECORD + 1)), b"")
+    for line in iter(partial(stream.readline, MAX_RECORD + 1), b""):
+        if len(line) > MAX_RECORD:
+            raise _too_large()
+        yield line
 
 
 def is_record_line(line: bytes) -> bool:
@@ -78,14 +83,26 @@ def _drained(items: list[bytes]) -> Iterator[bytes]:
 
 
 def json_record(text: bytes, place: str) -> Found:
+    if request := _lone_request(text, place):
+        yield request
+        return
     try:
-        for value in documents(text):
+        for value in exports.values(text):
             for found in formats.requests(value):
                 yield (
                     Unreadable(found, place) if isinstance(found, MalformedError) else Request(*found, place)
                 )
     except MalformedError as error:
         yield Unreadable(error, place)
+
+
+def _lone_request(text: bytes, place: str) -> Request | None:
+    """Text that is exactly one good OTLP request need not be parsed to learn its format."""
+    first = _FIRST_KEY.match(text)
+    if first and (signal := REQUEST_KEYS.get(first[1].decode())):
+        with suppress(MalformedError):
+            return Request(signal, from_json(signal, text, limited=False), place)
+    return None
 
 
 def framed_requests(stream: BufferedIOBase, signal: Signal) -> Found:
@@ -175,4 +192,8 @@ def _within_limit(record: bytes) -> bytes:
 
 def check_size(size: int) -> None:
     if not 0 <= size <= MAX_RECORD:
-        raise LimitError("size", f"a record is damaged, or larger than the limit of {MAX_RECORD >> 20} MiB")
+        raise _too_large()
+
+
+def _too_large() -> LimitError:
+    return LimitError("size", f"a record is damaged, or larger than the limit of {MAX_RECORD >> 20} MiB")

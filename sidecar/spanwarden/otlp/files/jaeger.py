@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from spanwarden.otlp.files import spans
 from spanwarden.otlp.files.spans import Json, Record
 
+_NUMBERS = {"int64": int, "float64": float}
+
 
 def is_trace(document: Json) -> bool:
     return "traceID" in document and "spans" in document
@@ -52,5 +54,5 @@ def _tags(tags: list[Json] | None) -> Json:
 def _value(tag: Json) -> object:
     """Jaeger quotes an integer that JavaScript would round, and writes a whole float with no point."""
     value = tag.get("value")
-    number = {"int64": int, "float64": float}.get(tag.get("type", ""))
+    number = _NUMBERS.get(tag.get("type", ""))
     return number(value) if number and value is not None else value

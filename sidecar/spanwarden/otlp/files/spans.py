@@ -44,7 +44,10 @@ def resources(records: Iterable[Record], scopes_key: str, records_key: str) -> l
 
 
 def attributes(values: Json | None) -> list[Json]:
-    return [{"key": key, "value": any_value(value)} for key, value in (values or {}).items()]
+    return [
+        {"key": key, "value": {"stringValue": value} if isinstance(value, str) else any_value(value)}
+        for key, value in (values or {}).items()
+    ]
 
 
 def any_value(value: object) -> Json:
@@ -56,7 +59,7 @@ def any_value(value: object) -> Json:
         case int() if -(2**63) <= value < 2**63:
             return {"intValue": value}
         case int() | float():
-            return {"doubleValue": value}
+            return {"doubleValue": str(value)}  # JSON has no number for NaN.
         case list():
             return {"arrayValue": {"values": [any_value(item) for item in value]}}
         case dict():
@@ -101,7 +104,8 @@ def tagged(fields: Json, tags: Json, resource: Json) -> Record:
     fields["traceState"] = tags.pop("w3c.tracestate", None)
     for part in _DROPPED:
         fields[f"dropped_{part}_count"] = tags.pop(f"otel.dropped_{part}_count", None)
-    fields["attributes"] = attributes({key: _unflattened(key, value) for key, value in tags.items()})
+    tags |= {key: _unflattened(value) for key, value in tags.items() if key.endswith("s")}
+    fields["attributes"] = attributes(tags)
     return Record(fields, resource, scope)
 
 
@@ -116,9 +120,9 @@ def _tagged_status(tags: Json) -> Json:
     return found
 
 
-def _unflattened(key: str, value: object) -> object:
+def _unflattened(value: object) -> object:
     """A tag cannot hold a list, so one such as `gen_ai.response.finish_reasons` arrives as JSON text."""
-    if key.endswith("s") and isinstance(value, str) and _LIST_OF_STRINGS.match(value):
+    if isinstance(value, str) and _LIST_OF_STRINGS.match(value):
         with suppress(orjson.JSONDecodeError):
             return orjson.loads(value)
     return value

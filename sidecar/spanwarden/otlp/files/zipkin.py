@@ -3,12 +3,16 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from hashlib import blake2b
 
 import orjson
 
 from spanwarden.otlp.files import spans
 from spanwarden.otlp.files.spans import Json, Record
+
+SHARED = re.compile(rb'"shared"\s*:(?!\s*(?:false|null))')
+"""The mark of a span that `convert` must see together with the rest of its trace."""
 
 # Zipkin v1 and the span JSON of the JavaScript SDK have `traceId` and `id` too, and their data under these.
 _OF_OTHER_FORMATS = {"binaryAnnotations", "attributes"}
@@ -22,6 +26,8 @@ _RESOURCE_KEY = re.compile(
 _QUANTITY_KEY = re.compile(
     r"(?:tokens|token_count\.[\w.]+|[._](?:count|port|size|status_code|temperature|top_[pk]|penalty|seed))$"
 )
+_is_of_resource = lru_cache(1024)(_RESOURCE_KEY.fullmatch)
+_is_quantity = lru_cache(1024)(_QUANTITY_KEY.search)
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]+)?")
 _BOOLEANS = {"true": True, "false": False}
 # An event with attributes: `"name":{...}` from Java, `name: {...}` from Go, `name|{...}|0` from the
@@ -70,7 +76,7 @@ def _server_id(shared: str, service: str) -> str:
 def _record(span: Json, fields: Json) -> Record:
     tags = {key: _typed(key, value) for key, value in (span.get("tags") or {}).items()}
     resource = {"service.name": _service(span)} if _service(span) else {}
-    resource |= {key: tags.pop(key) for key in list(tags) if _RESOURCE_KEY.fullmatch(key)}
+    resource |= {key: tags.pop(key) for key in list(tags) if _is_of_resource(key)}
     if span.get("kind"):
         tags["span.kind"] = span["kind"]
     if peer := (span.get("remoteEndpoint") or {}).get("serviceName"):
@@ -85,7 +91,7 @@ def _record(span: Json, fields: Json) -> Record:
 def _typed(key: str, value: object) -> object:
     if not isinstance(value, str):
         return value
-    if _NUMBER.fullmatch(value) and _QUANTITY_KEY.search(key):
+    if _is_quantity(key) and _NUMBER.fullmatch(value):
         return orjson.loads(value)
     return _BOOLEANS.get(value, value)
 

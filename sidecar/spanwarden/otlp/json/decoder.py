@@ -3,6 +3,7 @@
 It reads what the specification prescribes and what the Collector also takes: snake_case keys, enum names,
 and numbers with or without quotes. It also reads the names that OTLP had before 1.0, which Tempo still
 writes. Unknown keys are ignored, unless that would lose every record of an envelope.
+A key that is given twice is read like a field that is given twice in protobuf.
 Errors name the path of a bad value and never quote it.
 """
 
@@ -10,21 +11,30 @@ from binascii import a2b_base64, a2b_hex
 from typing import Final, final
 
 from librt.strings import BytesWriter, write_f64_le, write_i64_le, write_u32_le
-from mypy_extensions import i64
+from mypy_extensions import i64, u8
 
 from spanwarden.otlp import schema
 from spanwarden.otlp.errors import MalformedError
-from spanwarden.otlp.json.outline import Outline, outline
 from spanwarden.otlp.json.parser import document
+from spanwarden.otlp.json.scanner import (
+    CLOSE_LIST,
+    CLOSE_OBJECT,
+    NULL,
+    OPEN_LIST,
+    OPEN_OBJECT,
+    QUOTE,
+    Scanner,
+)
+from spanwarden.otlp.json.writer import Writer
 from spanwarden.otlp.schema import SCHEMAS, Field, Message
 from spanwarden.otlp.signals import SIGNALS, Signal
 from spanwarden.otlp.wire import values
-from spanwarden.otlp.wire.primitives import FIXED32, FIXED64, LENGTH, varint_size, write_varint
+from spanwarden.otlp.wire.primitives import FIXED32, FIXED64, LENGTH, write_varint
+from spanwarden.otlp.wire.search import equal
 
-# Up to this size, even the worst body takes under 200 MiB once it is parsed.
+# A bad body up to this size is parsed, to explain it. Even the worst then takes under 200 MiB.
 _PARSED_WHOLE: Final = 4 << 20
-_KEY_TAG: Final = 0x0A
-_VALUE_TAG: Final = 0x12
+_MAX_KEY_SIZE: Final = 48
 _URL_SAFE: Final = str.maketrans("-_", "+/")
 # For each integer type: its width in bits, and whether it is signed.
 _INTEGERS: Final = {
@@ -54,9 +64,6 @@ _CARRIERS: Final = frozenset(
     + ["spans", "log_records", "metrics", "data_points"]
     + ["gauge", "sum", "histogram", "exponential_histogram", "summary"]
 )
-# What the keys of an envelope hold: records, and something under an unknown key that could be records.
-_FILLED: Final = 1
-_STRAY: Final = 2
 
 
 @final
@@ -65,34 +72,48 @@ class _Shape:
 
     def __init__(self, message: Message) -> None:
         self.members: dict[str, _Member] = {}
-        self.is_pair = message.name == "KeyValue"
+        self.by_size: list[list[_Member]] = [[] for _ in range(_MAX_KEY_SIZE)]
+        """The members again, by the size of their quoted keys."""
+        self.first: _Member | None = None
         self.nests = message.nests
         fields = message.fields.values()
         self.carriers = [field.json_name for field in fields if field.message and field.name in _CARRIERS]
         self.is_envelope = len(self.carriers) > 0
         self.is_request = message.name.endswith("Request")
 
+    def add(self, key: str, member: "_Member") -> None:
+        self.members[key] = member
+        self.by_size[len(member.quoted)].append(member)
+
 
 @final
 class _Member:
-    def __init__(self, field: Field, shape: _Shape | None, is_former: bool = False) -> None:
-        self.field = field
-        self.shape = shape
-        self.is_former = is_former
+    def __init__(self, key: str, field: Field, shape: _Shape | None) -> None:
+        self.quoted = f'"{key}"'.encode()
+        self.label: Final = self.quoted + b":"
+        self.next: _Member | None = None
+        """The one that most likely follows, as exporters write the fields in the schema's order."""
+        self.field: Final = field
+        self.shape: Final = shape
+        self.is_former = key not in (field.json_name, field.name)
+        self.is_carrier = field.name in _CARRIERS
         self.tag: i64 = field.number << 3 | (LENGTH if field.repeated else field.wire_type)
         bits, signed = _INTEGERS.get(field.type, (0, False))
         self.lowest: int = -(1 << bits - 1) if signed else 0
         self.highest: int = self.lowest + (1 << bits) - 1
+        self.highest_word: i64 = min(self.highest, _SIGN_BIT - 1)
 
 
 def _shape(message: Message, known: dict[str, _Shape]) -> _Shape:
     if message.name not in known:
         shape = known[message.name] = _Shape(message)
         for field in message.fields.values():
-            member = _Member(field, _shape(field.message, known) if field.message else None)
-            shape.members[field.json_name] = shape.members[field.name] = member
-            for name in _FORMER_NAMES.get(field.name, ()):
-                shape.members[name] = _Member(field, member.shape, True)
+            inner = _shape(field.message, known) if field.message else None
+            for key in dict.fromkeys([field.json_name, field.name, *_FORMER_NAMES.get(field.name, ())]):
+                shape.add(key, _Member(key, field, inner))
+        for field in list(message.fields.values())[::-1]:
+            member = shape.members[field.json_name]
+            member.next, shape.first = shape.first, member
     return known[message.name]
 
 
@@ -110,162 +131,174 @@ class _Misfit(Exception):
         self.path = ""
 
 
-def from_json(signal: Signal, body: bytes) -> bytes:
-    return encode_request(signal, outline(body) if len(body) > _PARSED_WHOLE else document(body))
-
-
-def encode_request(signal: Signal, parsed: object) -> bytes:
-    """The same for JSON that is already parsed."""
+def from_json(signal: Signal, body: bytes, limited: bool = True) -> bytes:
+    """A sender's body is `limited` in what it may hold. A file is not."""
     try:
-        return _message(_SHAPES[signal], parsed, 0)
+        return _request(_SHAPES[signal], Scanner(body, limited))
     except _Misfit as misfit:
         place = misfit.path.removeprefix(".") or "the document"
         problem = f"not an OTLP {signal.name} request in JSON: {place} must be {misfit.expected}"
+    except MalformedError:
+        if len(body) <= _PARSED_WHOLE:
+            document(body)  # The parser names the line and column of a mistake.
+        raise
+    _check_syntax(body, limited)
     raise MalformedError(problem)
 
 
-def _message(shape: _Shape, members: object, depth: i64) -> bytes:
-    if isinstance(members, dict):
-        if shape.is_envelope:
-            _check_envelope(shape, _survey(shape, members))
-        return _fields(shape, members, depth)
-    if not isinstance(members, Outline) or not members.is_object:
+def _check_syntax(body: bytes, limited: bool) -> None:
+    """Bad syntax, wherever it stands, is reported before a misfit, which it may have caused."""
+    if len(body) <= _PARSED_WHOLE:
+        document(body)
+        return
+    scanner = Scanner(body, limited)
+    if not scanner.at_end():
+        scanner.skip()
+
+
+def _request(shape: _Shape, scanner: Scanner) -> bytes:
+    writer = Writer()
+    if not scanner.at_end():
+        _message(scanner, writer, shape, 0)
+    if not scanner.at_end():
+        raise MalformedError(f"the body goes on after its JSON document, at byte {scanner.at:,}")
+    return writer.finish()
+
+
+def _message(scanner: Scanner, writer: Writer, shape: _Shape, depth: i64) -> None:
+    if scanner.peek() != OPEN_OBJECT:
         raise _Misfit("an object")
-    found: i64 = 0
-    parts = []
-    for piece in members.pieces():
-        assert isinstance(piece, dict)
-        found |= _survey(shape, piece) if shape.is_envelope else 0
-        parts.append(_fields(shape, piece, depth))
-    _check_envelope(shape, found)
-    # Messages joined end to end are one message.
-    return b"".join(parts)
-
-
-def _survey(shape: _Shape, members: dict[str, object]) -> i64:
-    """Returns the flags _FILLED and _STRAY. Refuses a request that has another signal's records."""
-    found: i64 = 0
-    for key, value in members.items():
-        member = shape.members.get(key)
-        if member is not None:
-            if value and member.field.name in _CARRIERS:
-                found |= _FILLED
-        elif value and shape.is_request and key in REQUEST_KEYS:
-            other = REQUEST_KEYS[key]
-            raise _Misfit(f"sent to {other.http_path}, as it holds {other.name}")
-        elif value and (shape.is_request or isinstance(value, (list, dict, Outline))):
-            found |= _STRAY
-    return found
-
-
-def _check_envelope(shape: _Shape, found: i64) -> None:
-    if found == _STRAY:
-        raise _Misfit(f"an object with {' or '.join(shape.carriers)}, but its data is under unknown keys")
-
-
-def _fields(shape: _Shape, members: dict[str, object], depth: i64) -> bytes:
+    if shape.is_envelope:
+        _envelope(scanner, writer, shape)
+        return
     if shape.nests:
         depth += 1
         values.check_nesting(depth)
-    out = BytesWriter()
-    for key, value in members.items():
-        member = shape.members.get(key)
-        if member is None or value is None:
-            continue
-        # Senders were allowed to write the same records under both names.
-        if member.is_former and (members.get(member.field.json_name) or members.get(member.field.name)):
-            continue
-        try:
-            if member.field.repeated:
-                _write_list(out, member, value, depth, 0)
+    member = shape.first
+    more = scanner.enter()
+    while more:
+        if member is None or not scanner.accept(member.label):
+            start, end = scanner.key()
+            member = _find(scanner, shape, start, end)
+        if member is None:
+            scanner.skip()
+        else:
+            _member(scanner, writer, member, depth)
+            member = member.next
+        more = scanner.more(CLOSE_OBJECT)
+
+
+def _envelope(scanner: Scanner, writer: Writer, shape: _Shape) -> None:
+    """Writes a message that holds records. An unknown key could hide them, or a former one repeat them."""
+    opening = scanner.at
+    current: set[Field] | None = None
+    has_records = has_strays = False
+    more = scanner.enter()
+    while more:
+        start, end = scanner.key()
+        member = _find(scanner, shape, start, end)
+        if member is None:
+            has_strays |= _skip_unknown(scanner, shape, scanner.parse(start, end))
+        else:
+            has_records |= member.is_carrier and scanner.is_filled()
+            if member.is_former and current is None:
+                current = _under_current_names(scanner.back_at(opening), shape)
+            # Senders were allowed to write the same records under both names.
+            if member.is_former and current and member.field in current:
+                scanner.skip()
             else:
-                _write_field(out, member, value, depth)
-        except _Misfit as misfit:
-            misfit.path = f".{member.field.json_name}{misfit.path}"
-            raise
-    return out.getvalue()
+                _member(scanner, writer, member, 0)
+        more = scanner.more(CLOSE_OBJECT)
+    if has_strays and not has_records:
+        raise _Misfit(f"an object with {' or '.join(shape.carriers)}, but its data is under unknown keys")
 
 
-def _write_list(out: BytesWriter, member: _Member, items: object, depth: i64, position: i64) -> i64:
-    """`position` is the index of the first item. Returns the index that follows the last."""
-    if not isinstance(items, list):
-        if not isinstance(items, Outline) or items.is_object:
-            raise _Misfit("a list")
-        for piece in items.pieces():
-            position = _write_list(out, member, piece, depth, position)
-        return position
-    shape = member.shape
-    packed = BytesWriter() if member.field.wire_type != LENGTH else None
+def _under_current_names(scanner: Scanner, shape: _Shape) -> set[Field]:
+    """The fields that an object fills under their current names."""
+    fields = set()
+    more = scanner.enter()
+    while more:
+        start, end = scanner.key()
+        member = _find(scanner, shape, start, end)
+        if member is not None and not member.is_former and scanner.is_filled():
+            fields.add(member.field)
+        scanner.skip()
+        more = scanner.more(CLOSE_OBJECT)
+    return fields
+
+
+def _skip_unknown(scanner: Scanner, shape: _Shape, key: object) -> bool:
+    """Returns whether the value could be records. Refuses a request that has another signal's records."""
+    is_filled = scanner.is_filled()
+    is_set = bool(scanner.scalar()) or is_filled
+    if is_set and shape.is_request and key in REQUEST_KEYS:
+        other = REQUEST_KEYS[str(key)]
+        raise _Misfit(f"sent to {other.http_path}, as it holds {other.name}")
+    return is_set if shape.is_request else is_filled
+
+
+def _find(scanner: Scanner, shape: _Shape, start: i64, end: i64) -> _Member | None:
+    """The member whose key has this extent. Only a key that is unknown or has escapes is parsed."""
+    if end - start < _MAX_KEY_SIZE:
+        for member in shape.by_size[end - start]:
+            if equal(member.quoted, scanner.data, start, end):
+                return member
+    return shape.members.get(str(scanner.parse(start, end)))
+
+
+def _member(scanner: Scanner, writer: Writer, member: _Member, depth: i64) -> None:
     try:
-        for item in items:
-            if packed is not None:
-                _write_number(packed, member, item)
-            elif shape is None or not shape.is_pair or not _write_text_pair(out, member.tag, item):
-                _write_field(out, member, {} if item is None else item, depth)
+        if scanner.peek() == NULL:
+            scanner.scalar()
+        elif member.field.repeated:
+            _list(scanner, writer, member, depth)
+        else:
+            _field(scanner, writer, member, depth)
+    except _Misfit as misfit:
+        misfit.path = f".{member.field.json_name}{misfit.path}"
+        raise
+
+
+def _list(scanner: Scanner, writer: Writer, member: _Member, depth: i64) -> None:
+    if scanner.peek() != OPEN_LIST:
+        raise _Misfit("a list")
+    more = scanner.enter()
+    packed = writer.open(member.tag) if more and member.field.wire_type != LENGTH else -1
+    position: i64 = 0
+    try:
+        while more:
+            if packed >= 0:
+                _number(scanner, writer.out, member)
+            elif member.shape is not None and scanner.peek() == NULL:
+                scanner.scalar()
+                writer.close(writer.open(member.tag))
+            else:
+                _field(scanner, writer, member, depth)
             position += 1
+            more = scanner.more(CLOSE_LIST)
     except _Misfit as misfit:
         misfit.path = f"[{position}]{misfit.path}"
         raise
-    if packed is not None and items:
-        _write_delimited(out, member.tag, packed.getvalue())
-    return position
+    if packed >= 0:
+        writer.close(packed)
 
 
-def _write_text_pair(out: BytesWriter, tag: i64, pair: object) -> bool:
-    """A shortcut for the attribute that makes up most of any request. Returns whether it applied."""
-    if not isinstance(pair, dict) or len(pair) != 2:
-        return False
-    name, value = pair.get("key"), pair.get("value")
-    if not isinstance(name, str) or not isinstance(value, dict) or len(value) != 1:
-        return False
-    string = value.get("stringValue")
-    if not isinstance(string, str):
-        return False
-    key, text = _utf8(name), _utf8(string)
-    value_size = _field_size(len(text))
-    write_varint(out, tag)
-    write_varint(out, _field_size(len(key)) + _field_size(value_size))
-    _write_delimited(out, _KEY_TAG, key)
-    out.append(_VALUE_TAG)
-    write_varint(out, value_size)
-    _write_delimited(out, values.STRING, text)
-    return True
-
-
-def _field_size(payload_size: i64) -> i64:
-    return 1 + varint_size(payload_size) + payload_size
-
-
-def _write_field(out: BytesWriter, member: _Member, value: object, depth: i64) -> None:
+def _field(scanner: Scanner, writer: Writer, member: _Member, depth: i64) -> None:
     field = member.field
+    if field.wire_type != LENGTH:
+        write_varint(writer.out, member.tag)
+        _number(scanner, writer.out, member)
+        return
+    opened = writer.open(member.tag)
     if member.shape is not None:
-        _write_delimited(out, member.tag, _message(member.shape, value, depth))
-    elif field.wire_type == LENGTH:
-        if not isinstance(value, str):
-            raise _Misfit("a string")
-        _write_delimited(
-            out, member.tag, _utf8(value) if field.type == schema.STRING else _binary(field, value)
-        )
-    elif field.type == schema.INT64 and isinstance(value, float) and abs(value) >= _SIGN_BIT:
-        # JavaScript calls every whole number an intValue, however large.
-        out.append(values.DOUBLE)
-        write_f64_le(out, value)
+        _message(scanner, writer, member.shape, depth)
+    elif scanner.peek() != QUOTE:
+        raise _Misfit("a string")
+    elif field.type == schema.STRING:
+        scanner.copy_text(writer.out)
     else:
-        write_varint(out, member.tag)
-        _write_number(out, member, value)
-
-
-def _write_delimited(out: BytesWriter, tag: i64, payload: bytes) -> None:
-    write_varint(out, tag)
-    write_varint(out, len(payload))
-    out.write(payload)
-
-
-def _utf8(text: str) -> bytes:
-    try:
-        return text.encode()
-    except UnicodeEncodeError:
-        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
+        writer.out.write(_binary(field, str(scanner.scalar())))
+    writer.close(opened)
 
 
 def _binary(field: Field, text: str) -> bytes:
@@ -279,22 +312,35 @@ def _binary(field: Field, text: str) -> bytes:
         raise _Misfit(f"{2 * field.id_size} hex digits" if field.id_size else "base64") from None
 
 
-def _write_number(out: BytesWriter, member: _Member, value: object) -> None:
+def _number(scanner: Scanner, out: BytesWriter, member: _Member) -> None:
     field = member.field
     if field.type == schema.DOUBLE:
-        write_f64_le(out, _double(value))
-    elif field.type == schema.BOOL:
-        if not isinstance(value, bool):
-            raise _Misfit("true or false")
-        out.append(1 if value else 0)
-    else:
+        write_f64_le(out, _double(scanner.scalar()))
+        return
+    if field.type == schema.BOOL:
+        out.append(_boolean(scanner.scalar()))
+        return
+    number = scanner.natural()
+    if number < 0 or number > member.highest_word:
+        value = scanner.scalar() if number < 0 else number
+        if field.type == schema.INT64 and isinstance(value, float) and abs(value) >= _SIGN_BIT:
+            # JavaScript calls every whole number an intValue, however large. The tag has been written.
+            out[len(out) - 1] = values.DOUBLE
+            write_f64_le(out, value)
+            return
         number = _integer(member, value)
-        if field.wire_type == FIXED64:
-            write_i64_le(out, number)
-        elif field.wire_type == FIXED32:
-            write_u32_le(out, int(number))
-        else:
-            write_varint(out, number << 1 ^ number >> 63 if field.type == schema.SINT32 else number)
+    if field.wire_type == FIXED64:
+        write_i64_le(out, number)
+    elif field.wire_type == FIXED32:
+        write_u32_le(out, int(number))
+    else:
+        write_varint(out, number << 1 ^ number >> 63 if field.type == schema.SINT32 else number)
+
+
+def _boolean(value: object) -> u8:
+    if not isinstance(value, bool):
+        raise _Misfit("true or false")
+    return 1 if value else 0
 
 
 def _double(value: object) -> float:

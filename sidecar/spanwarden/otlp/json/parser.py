@@ -8,6 +8,9 @@ import orjson
 
 from spanwarden.otlp.errors import LimitError, MalformedError
 
+# 64 MiB of short attributes has six million. The limit keeps the time for any body to a few seconds.
+MAX_VALUES = 8_000_000
+
 _NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff]")
 # The parser points at the start of a token that it cannot finish. This is the longest but for strings.
 _LONGEST_TOKEN = len("-Infinity")
@@ -15,6 +18,13 @@ _LONGEST_TOKEN = len("-Infinity")
 
 class CutError(MalformedError):
     """The input is right as far as it goes, but ends too early."""
+
+
+class _LenientFloat(float):
+    """It may not be finite. orjson would write such a float as null, but refuses to write a subclass."""
+
+
+_LENIENT = json.JSONDecoder(parse_float=_LenientFloat, parse_constant=_LenientFloat)
 
 
 def documents(body: bytes) -> Iterator[object]:
@@ -37,12 +47,34 @@ def document(body: bytes) -> object:
     return first
 
 
+def dumps(value: object) -> bytes:
+    """The inverse of `document`."""
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        pass
+    try:
+        return json.dumps(value).encode()
+    except RecursionError:
+        raise LimitError("nesting", "the JSON is nested too deeply") from None
+
+
+def lenient_scalar(text: bytes) -> object:
+    """A string or a number that orjson refuses. Raises ValueError."""
+    return _LENIENT.decode(text.decode("utf-8", "replace"))
+
+
+def check_values(count: int) -> None:
+    """This module is not compiled, so the call also lets other threads run during a long scan."""
+    if count > MAX_VALUES:
+        raise LimitError("values", f"the JSON has more than {MAX_VALUES:,} values")
+
+
 def _lenient_documents(text: str) -> Iterator[object]:
-    decoder = json.JSONDecoder()
     at = 0
     while start := _NOT_SPACE.search(text, at):
         try:
-            value, at = decoder.raw_decode(text, start.start())
+            value, at = _LENIENT.raw_decode(text, start.start())
         except json.JSONDecodeError as error:
             raise _explain(error) from None
         except RecursionError:
