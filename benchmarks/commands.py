@@ -4,16 +4,19 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import cache
+from itertools import cycle
 from pathlib import Path
 
-from benchmarks import traffic
+from benchmarks import formats, traffic
 from benchmarks.contenders import Spanwarden
 from benchmarks.rounds import header, row
-from spanwarden.otlp.json.encoder import to_json
 from tests.support.builders import merged, span, traces
 from tests.support.tools import free_port
 
 REPEATS = 3
+# A run that takes this many seconds varies little, and is not repeated.
+LONG = 0.7
 TOOL = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "t"}
 # A child's peak memory starts at its parent's size, so a small process stands between them.
 MEASURE = (
@@ -26,7 +29,7 @@ MEASURE = (
 def run(*arguments):
     """The best wall time in seconds, and the peak memory in MiB."""
     results = []
-    for _ in range(REPEATS):
+    while len(results) < REPEATS and not (results and min(results)[0] > LONG):
         command = [sys.executable, "-c", MEASURE, sys.executable, "-m", "spanwarden", *map(str, arguments)]
         done = subprocess.run(command, capture_output=True, text=True, check=True)
         status, seconds, kibibytes = map(float, done.stdout.split())
@@ -36,19 +39,19 @@ def run(*arguments):
     return min(results)
 
 
-def agent_spans(count, encode):
-    batches = traffic.agent_spans(1)
-    for number in range(count // traffic.BATCH_SIZE):
-        batch = batches[number % len(batches)]
-        yield encode(batch.signal, traffic.salted(batch, number))
+@cache
+def batches():
+    return traffic.agent_spans(1)
 
 
-def framed(_signal, data):
-    return len(data).to_bytes(4) + data
+def agent_spans(write):
+    """The function that gives a number of agent spans in the format of `write`."""
 
+    def chunks(count):
+        numbered = zip(range(count // traffic.BATCH_SIZE), cycle(batches()))
+        return write(traffic.salted(batch, number) for number, batch in numbered)
 
-def json_line(signal, data):
-    return to_json(signal, data) + b"\n"
+    return chunks
 
 
 def tool(number, attributes=None, **fields):
@@ -70,8 +73,13 @@ def distinct_services(count):
 
 
 INPUTS = {
-    "Agent spans, protobuf": (512_000, lambda count: agent_spans(count, framed)),
-    "Agent spans, JSON": (204_800, lambda count: agent_spans(count, json_line)),
+    "Agent spans, protobuf": (512_000, agent_spans(formats.framed)),
+    "Agent spans, JSON lines": (51_200, agent_spans(formats.json_lines)),
+    "Agent spans, Tempo": (25_600, agent_spans(formats.tempo)),
+    "Agent spans, Jaeger": (25_600, agent_spans(formats.jaeger)),
+    "Agent spans, Zipkin": (25_600, agent_spans(formats.zipkin)),
+    "Agent spans, console": (25_600, agent_spans(formats.console_spans)),
+    "Agent spans and logs, console": (25_600, agent_spans(formats.console_logs)),
     "One wide trace": (100_000, lambda count: one_trace(count, lambda n: min(n - 1, 1))),
     "One deep trace": (100_000, lambda count: one_trace(count, lambda n: n - 1)),
     "A new key on each span": (100_000, distinct_keys),
@@ -85,14 +93,19 @@ def main():
     start = time.perf_counter()
     with Spanwarden().running("grpc", free_port()):
         row("`serve`, until it listens", f"{time.perf_counter() - start:.2f}")
-    header("Input", "Spans", "`audit`", "`redact`", "`diff`")
+    header("Input", "Spans", "`audit`", "`redact`", "`report`", "`diff`")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "traces")
         for name, (size, chunks) in INPUTS.items():
             for count in (size // 10, size):
                 with path.open("wb") as file:
                     file.writelines(chunks(count))
-                results = [run("audit", path), run("redact", path), run("diff", path, path)]
+                results = [
+                    run("audit", path),
+                    run("redact", path),
+                    run("report", path),
+                    run("diff", path, path),
+                ]
                 row(
                     name, f"{count:,}", *[f"{seconds:.2f} s, {memory:.0f} MiB" for seconds, memory in results]
                 )
