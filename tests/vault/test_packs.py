@@ -310,6 +310,8 @@ def test_content_behind_a_damaged_header_is_reported_and_does_not_outlast_its_er
     path.write_bytes(data[:size_of_second] + b"\1" + data[size_of_second + 1 :])
     with pytest.raises(VaultError, match="is damaged"):
         list(scene.contents().of_trace(trace_id(3)))
+    with pytest.raises(VaultError, match="is damaged"):
+        scene.contents().rekey(time.time())
     scene.erase(trace=3)
     assert readable(scene) == on_disk(scene) == {1}
 

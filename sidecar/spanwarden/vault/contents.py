@@ -124,10 +124,7 @@ class Contents:
         data = self._store.read(holder) if data is None else data
         if data is None or not is_pack(holder):
             return data
-        members = packs.members(data)
-        if trace_of(name) not in members and packs.join(members) != data:
-            raise VaultError(f"{holder} is damaged: it was cut or changed")
-        return members.get(trace_of(name))
+        return packs.members(data).get(trace_of(name)) or _all_members(holder, data).get(trace_of(name))
 
     def _read(self, name: str) -> list[Content]:
         data = self._data(name)
@@ -171,9 +168,16 @@ class Contents:
         return names.union(members)
 
 
+def _all_members(name: str, pack: bytes) -> dict[str, bytes]:
+    members = packs.members(pack)
+    if packs.join(members) != pack:
+        raise VaultError(f"{name} is damaged: it was cut or changed")
+    return members
+
+
 def _rekeyed(name: str, data: bytes, keys: Keys) -> bytes:
     if is_pack(name):
-        members = packs.members(data)
+        members = _all_members(name, data)
         return packs.join(
             {trace: _rekeyed(member_name(name, trace), members[trace], keys) for trace in members}
         )
