@@ -92,6 +92,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         server = Seaweed(Path(scratch))
         try:
-            uvloop.run(main(arguments, server.start() if arguments.s3 else None))
+            uvloop.run(main(arguments, server.start().warm_up() if arguments.s3 else None))
         finally:
             server.kill()

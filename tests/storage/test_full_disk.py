@@ -71,7 +71,7 @@ class App:
 
     def restart(self):
         self.sidecar.kill()
-        self.sidecar.start()
+        self.sidecar.fork()
 
 
 def test_the_spool_drains_on_a_full_disk_and_after_a_restart(disk, start_sidecar, sink):
@@ -124,7 +124,7 @@ def test_a_damaged_spool_is_mended_once_there_is_room(disk, start_sidecar, sink)
         file.write(bytes(4096))
     sink.answer = Answer()
     with filled(disk):
-        app.sidecar.start()
+        app.sidecar.fork()
     app.wait_for_all(sink)
 
 

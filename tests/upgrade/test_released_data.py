@@ -67,7 +67,7 @@ def test_everything_that_the_release_stored_is_still_there(sidecar, sink):
     assert "UNKNOWN_AGENT" in run("quarantine", "show", hex_id(QUARANTINED))
 
     # The spools drain, the held trace is audited and sent on, and the quarantined one stays until released.
-    sidecar.start()
+    sidecar.fork()
     assert {int.from_bytes(each.trace_id) for each in sink.received(at_least=9)} == {SPOOLED, ERASED, HELD}
     assert sorted(each.event_name for each in sink.received(LOGS, 4)) == [
         "",

@@ -3,9 +3,8 @@
 import json
 import socket
 import subprocess
-from contextlib import ExitStack
 
-from tests.support.tools import require, wait_for
+from tests.support.tools import free_port, require, wait_for
 
 BUCKET = "content"
 # Keeps the AWS libraries from looking for credentials, or a region, anywhere else.
@@ -26,9 +25,7 @@ class Seaweed:
     def __init__(self, folder):
         self.folder = folder
         self._servers = self._gateway = None
-        with ExitStack() as stack:
-            sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in _PORTS]
-            self.ports = {name: each.getsockname()[1] for name, each in zip(_PORTS, sockets, strict=True)}
+        self.ports = {name: free_port() for name in _PORTS}
         endpoint = f"http://127.0.0.1:{self.ports['s3.port']}"
         self.options = {"endpoint_url": endpoint, "key": "test-key", "secret": "test-secret"}
         credentials = [{"accessKey": "test-key", "secretKey": "test-secret"}]
@@ -39,22 +36,31 @@ class Seaweed:
         }
         (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
 
-    def start(self):
-        """Also ends an outage."""
-        own = {name: f"-{name}={port}" for name, port in self.ports.items()}
+    def launch(self):
+        """Starts the servers behind the gateway, unless they are running, and does not wait for them."""
         self._servers = self._servers or self._run(
             *["server", "-dir=.", "-ip=127.0.0.1", "-master.telemetry=false", "-filer"],
             *["-master.volumeSizeLimitMB=64", "-volume.max=30", "-volume.preStopSeconds=0"],
             *["-master.electionTimeout=100ms", "-master.heartbeatInterval=50ms"],
-            *[flag for name, flag in own.items() if not name.startswith("s3")],
+            *[f"-{name}={port}" for name, port in self.ports.items() if not name.startswith("s3")],
         )
+
+    def start(self):
+        """Also ends an outage."""
+        self.launch()
         wait_for(lambda: self._listens("filer.port.grpc"), "SeaweedFS's filer", timeout=90)
         self._gateway = self._run(
             *["s3", "-config=s3.json", "-port.iceberg=0"],
             f"-filer=127.0.0.1:{self.ports['filer.port']}.{self.ports['filer.port.grpc']}",
-            *[flag.replace("s3.", "") for name, flag in own.items() if name.startswith("s3")],
+            *[f"-{name[3:]}={port}" for name, port in self.ports.items() if name.startswith("s3")],
         )
-        wait_for(self._takes_objects, "SeaweedFS", timeout=90)
+        wait_for(lambda: self._takes(b""), "SeaweedFS", timeout=90)
+        return self
+
+    def warm_up(self):
+        """SeaweedFS 4.18 takes one object that is not empty, and the next only once it has run for 15 s."""
+        for _ in range(2):
+            wait_for(lambda: self._takes(b"x"), "SeaweedFS to warm up", timeout=90)
         return self
 
     def go_down(self):
@@ -66,6 +72,7 @@ class Seaweed:
         for process in filter(None, (self._gateway, self._servers)):
             process.kill()
             process.wait()
+        self._servers = self._gateway = None
 
     def files(self):
         import s3fs
@@ -84,14 +91,14 @@ class Seaweed:
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.ports[port])) == 0
 
-    def _takes_objects(self):
+    def _takes(self, data):
         if not self._listens("s3.port"):
             return False
         try:
             files = self.files()
             if not files.exists(BUCKET):
                 files.mkdir(BUCKET)
-            files.pipe(f"{BUCKET}/probe", b"x" * 10_000)
+            files.pipe(f"{BUCKET}/probe", data)
         except OSError:
             return False
         return True

@@ -15,6 +15,7 @@ from spanwarden.vault.store import Store
 from tests.support import captures
 from tests.support.builders import trace_id, traces
 from tests.support.tools import spanwarden, wait_for
+from tests.vault.conftest import EARLY_SEAWEED
 from tests.vault.seaweed import BUCKET, ENVIRONMENT, Seaweed
 from tests.vault.support import (
     INPUT_REF,
@@ -33,8 +34,8 @@ STAGED = "spanwarden_vault_staged_objects"
 
 
 @pytest.fixture(scope="module")
-def s3(tmp_path_factory):
-    server = Seaweed(tmp_path_factory.mktemp("seaweed"))
+def s3(request, tmp_path_factory):
+    server = request.config.stash.get(EARLY_SEAWEED, None) or Seaweed(tmp_path_factory.mktemp("seaweed"))
     with pytest.MonkeyPatch.context() as patch:
         for name, value in ENVIRONMENT.items():
             patch.setenv(name, value)
@@ -44,9 +45,14 @@ def s3(tmp_path_factory):
             server.kill()
 
 
+@pytest.fixture(scope="module")
+def warm_s3(s3):
+    return s3.warm_up()
+
+
 @pytest.fixture
-def section(s3, tmp_path):
-    return settings(tmp_path, path=f"s3://{BUCKET}/{tmp_path.name}", options=s3.options)
+def section(warm_s3, tmp_path):
+    return settings(tmp_path, path=f"s3://{BUCKET}/{tmp_path.name}", options=warm_s3.options)
 
 
 def test_every_reference_resolves_across_an_outage_and_a_kill(
@@ -67,7 +73,7 @@ def test_every_reference_resolves_across_an_outage_and_a_kill(
     assert sidecar.metric(STAGED)
     sidecar.kill()
     assert captures.MARKER not in sidecar.written()
-    sidecar.start()
+    sidecar.fork()
     send_all(sent[2 * third :])
     s3.start()
     wait_for(lambda: not sidecar.metric(STAGED), "the backlog to be uploaded", timeout=60)
@@ -80,7 +86,7 @@ def test_every_reference_resolves_across_an_outage_and_a_kill(
     stored = s3.files().cat(s3.files().find(section["path"]))
     assert not any(captures.MARKER in data for data in stored.values())
     sidecar.kill()
-    sidecar.start()
+    sidecar.fork()
     send_all(sent[: 2 * third])
     wait_for(lambda: not sidecar.metric(STAGED), "the last uploads")
     content = s3.files().find(section["path"] + "/traces")
