@@ -3,7 +3,7 @@ import copy
 import pytest
 
 from spanwarden.audit.profiles import PROFILES
-from spanwarden.audit.settings import Settings, ToolFailure
+from spanwarden.audit.settings import Override, Settings, ToolFailure
 from spanwarden.diff.differences import differences
 from spanwarden.diff.side import Side
 from spanwarden.otlp.signals import TRACES
@@ -95,6 +95,28 @@ def test_a_failure_that_a_sidecar_read_from_a_result_is_no_change_of_status():
 
 def test_a_lost_parent_also_changes_the_verdict():
     assert kinds(run(), run()[1:]) == ["lost", "verdict_changed"]
+
+
+def test_an_override_that_makes_advice_a_violation_decides_the_verdict():
+    def verdict_with(*overrides):
+        root = span("invoke_agent a", {"gen_ai.operation.name": "invoke_agent", AGENT: "a"}, id=1, end=9)
+        call = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "t", CALL_ID: "c"}
+        failed = span("execute_tool t", call | {"error.type": "E"}, id=2, parent=root, end=1, error="")
+        retry = span("execute_tool t", call | {CALL_ID: "d"}, id=3, parent=root, start=2, end=3)
+        [verdict] = side(sent(root, failed, retry), Settings(overrides=overrides)).verdicts.values()
+        return verdict
+
+    assert verdict_with() == ("CONFORMANT", "")
+    promoted = Override("ERROR_PROPAGATION_BROKEN", "violation", "handled")
+    assert verdict_with(promoted) == ("ERROR_PROPAGATION_BROKEN", "handled")
+
+
+def test_the_differences_of_many_traces_come_in_the_order_of_arrival():
+    spans = [span("step", {CALL_ID: f"{n:0900}"}, id=n, trace=n % 997 + 1) for n in range(1, 5001)]
+    found = diff(sent(*spans), sent(*spans[::-2]))
+    assert [(each.kind, each.span_id) for each in found] == [
+        ("lost", one.span_id.hex()) for one in spans[::2]
+    ]
 
 
 def test_a_lost_trace_is_only_lost():

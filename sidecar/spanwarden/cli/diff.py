@@ -60,7 +60,7 @@ def _read(inputs: Inputs, config: Config, name: str) -> Side:
     side = Side(EffectivePolicy.of(config), before=name == "BEFORE")
     inputs.each(side.add)
     side.finish()
-    if side.without_ids:
-        inputs.notes.append(f"spans of {name} left out for lack of ids: {side.without_ids:,}")
+    if side.packed.without_ids:
+        inputs.notes.append(f"spans of {name} left out for lack of ids: {side.packed.without_ids:,}")
         print(f"spanwarden: {inputs.notes[-1]}", file=sys.stderr)
     return side

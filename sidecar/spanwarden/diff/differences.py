@@ -1,14 +1,16 @@
 """Finds the differences between two sides. No text that leaves this module holds content."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from sys import intern
 
 from spanwarden.audit.findings import printable
 from spanwarden.audit.summaries import hex_id
 from spanwarden.conventions.catalogue import FACT_OF, METADATA, describe
 from spanwarden.conventions.names import OTHER, WITHHELD_TEXT, is_error_text, is_free_text
-from spanwarden.diff.side import NAME_FACTS, Side, Span, Verdict, is_usage
+from spanwarden.diff.side import Side, Verdict
+from spanwarden.diff.spans import NAME_FACTS, SHARDS, Span, is_usage
 from spanwarden.otlp.wire.batch import STATUS_ERROR
 
 KINDS = {
@@ -50,25 +52,60 @@ class Difference:
     attribute: str | None = None
 
 
+@dataclass(slots=True)
+class _Agent:
+    """The spans that came out under one agent name."""
+
+    first: int
+    """The number of the first to arrive."""
+    earlier_names: Counter[str] = field(default_factory=Counter)
+
+
 def differences(before: Side, after: Side) -> list[Difference]:
-    """What changed, other than by redaction, ordered by kind. Both sides must be finished."""
-    found = []
-    for key, old in before.spans.items():
-        new = after.spans.get(key)
-        for kind, detail, attribute in _changes(old, new) if new else [("lost", "it never came out", None)]:
-            found.append(Difference(kind, detail, key[0].hex(), hex_id(key[1]), _name(old), attribute))
-    found += [
-        Difference("added", "it never went in", key[0].hex(), hex_id(key[1]), _name(new))
-        for key, new in after.spans.items()
-        if key not in before.spans
-    ]
-    found += _static_names(before, after)
-    found += _verdicts(before, after)
+    """What changed, other than by redaction, by kind and then by arrival. Both sides must be finished."""
+    numbered: list[tuple[int, Difference]] = []
+    agents: dict[str, _Agent] = {}
+    shared: set[str] = set()
+    for trace_id, old, new in _traces(before, after):
+        numbered += _of_trace(trace_id, old, new)
+        if old and new:
+            shared.add(trace_id)
+            _note_agents(old, new, agents)
+    numbered.sort(key=lambda pair: pair[0])
+    found = [difference for _, difference in numbered]
+    found += _static_names(agents)
+    found += _verdicts(before, after, shared)
     return sorted(found, key=lambda difference: _ORDER[difference.kind])
 
 
 def verdict(side: Side, trace_id: str) -> str:
     return side.verdicts.get(trace_id, _NO_VERDICT).name
+
+
+def _traces(before: Side, after: Side) -> Iterator[tuple[str, dict[int, Span], dict[int, Span]]]:
+    """Each trace's id, and its spans on the two sides, in no order."""
+    for shard in range(SHARDS):
+        old, new = before.packed.shard(shard), after.packed.shard(shard)
+        for trace_id in old | new:
+            yield trace_id.hex(), old.get(trace_id, {}), new.get(trace_id, {})
+
+
+def _of_trace(
+    trace_id: str, olds: dict[int, Span], news: dict[int, Span]
+) -> Iterator[tuple[int, Difference]]:
+    """The differences between one trace's spans, each with the number of its span."""
+    for span_id, old in olds.items():
+        new = news.get(span_id)
+        if new and new.is_unchanged(old):
+            continue
+        for kind, detail, attribute in _changes(old, new) if new else [("lost", "it never came out", None)]:
+            yield (
+                old.number,
+                Difference(kind, intern(detail), trace_id, hex_id(span_id), _name(old), attribute),
+            )
+    for span_id in news.keys() - olds.keys():
+        new = news[span_id]
+        yield new.number, Difference("added", "it never went in", trace_id, hex_id(span_id), _name(new))
 
 
 def _changes(old: Span, new: Span) -> Iterator[tuple[str, str, str | None]]:
@@ -85,7 +122,7 @@ def _changes(old: Span, new: Span) -> Iterator[tuple[str, str, str | None]]:
         yield "kind_changed", f"its kind was {_kind(old)} and became {_kind(new)}", None
     for detail in _time_changes(old, new):
         yield "time_changed", detail, None
-    if new.values != old.values or new.keys != old.keys:
+    if not new.has_attributes_of(old):
         yield from _attribute_changes(old, new)
 
 
@@ -176,28 +213,30 @@ def _kind(span: Span) -> str:
     return _SPAN_KINDS.get(span.kind, str(span.kind))
 
 
-def _static_names(before: Side, after: Side) -> Iterator[Difference]:
+def _note_agents(olds: dict[int, Span], news: dict[int, Span], agents: dict[str, _Agent]) -> None:
+    for span_id, new in news.items():
+        if (name := new.agent) and (old := olds.get(span_id)):
+            agent = agents.get(name) or agents.setdefault(name, _Agent(new.number))
+            agent.first = min(agent.first, new.number)
+            redacted = old.clean is not None and old.clean.agent == name
+            agent.earlier_names[name if redacted else old.agent] += 1
+
+
+def _static_names(agents: dict[str, _Agent]) -> Iterator[Difference]:
     """A name that several agents have come to share, or a new one that is the only one left."""
-    earlier_names: dict[str, list[str]] = defaultdict(list)
-    for key, new in after.spans.items():
-        if new.agent and key in before.spans:
-            old = before.spans[key]
-            redacted = old.clean is not None and old.clean.agent == new.agent
-            earlier_names[new.agent].append(new.agent if redacted else old.agent)
-    for name, earlier in earlier_names.items():
-        named = sorted(set(earlier) - {""})
-        if len(named) > 1 or (len(earlier_names) == 1 and len(earlier) > 1 and name not in named):
+    for name, agent in sorted(agents.items(), key=lambda item: item[1].first):
+        named = sorted(agent.earlier_names.keys() - {""})
+        if len(named) > 1 or (len(agents) == 1 and agent.earlier_names.total() > 1 and name not in named):
             listed = ", ".join(map(_shown, named[:_NAMES_SHOWN])) or "no name"
             more = f" and {len(named) - _NAMES_SHOWN:,} more" if len(named) > _NAMES_SHOWN else ""
             yield Difference("static_agent_name", f"{_shown(name)} stands where there was {listed}{more}")
 
 
-def _verdicts(before: Side, after: Side) -> Iterator[Difference]:
+def _verdicts(before: Side, after: Side, shared: set[str]) -> Iterator[Difference]:
     """The changed verdicts. A trace that is on one side only has been reported span by span."""
-    shared = {key[0] for key in before.spans} & {key[0] for key in after.spans}
     for trace_id in before.verdicts | after.verdicts:
         old, new = verdict(before, trace_id), verdict(after, trace_id)
-        if old != new and bytes.fromhex(trace_id) in shared:
+        if old != new and trace_id in shared:
             reason = after.verdicts.get(trace_id, _NO_VERDICT).reason
             detail = f"{old} became {new} ({reason})" if reason else f"{old} became {new}"
             yield Difference("verdict_changed", detail, trace_id)

@@ -19,14 +19,14 @@ def render_text(before: Side, after: Side, found: list[Difference], everything: 
         yield f"{kind}: {KINDS[kind]} ({len(group):,})"
         yield from (f"  {line}" for line in (map(_line, group) if everything else _digest(group)))
         yield ""
-    spans = f"Spans: {len(before.spans):,} before, {len(after.spans):,} after."
+    spans = f"Spans: {before.spans:,} before, {after.spans:,} after."
     yield f"{spans} Differences: {len(found):,}." if found else f"{spans} No differences."
 
 
 def render_json(before: Side, after: Side, found: list[Difference], notes: list[str]) -> bytes:
     document = {
         "same": not found,
-        "spans": {"before": len(before.spans), "after": len(after.spans)},
+        "spans": {"before": before.spans, "after": after.spans},
         "counts": Counter(difference.kind for difference in found),
         "differences": found,
         "notes": notes,
