@@ -50,7 +50,7 @@ def test_text_is_the_same_wherever_an_odd_character_stands(odd):
             assert read_span(b'{"unknown":%s,"name":%s}' % (quoted, quoted)).name == document(quoted)
 
 
-@pytest.mark.parametrize("size", [0, 122, 123, 125, 126, 127, 128, 16_375, 16_380, 16_383, 16_384])
+@pytest.mark.parametrize("size", [0, 122, 123, 125, 126, 127, 128, 16_375, 16_380, 16_383, 16_384, 2**21])
 def test_each_length_takes_as_few_bytes_as_it_can(size):
     data = traces(span("a", {"k": "x" * size, "l": ["y" * size, 1]})).SerializeToString()
     assert len(from_json(TRACES, to_json(TRACES, data))) == len(data)

@@ -8,7 +8,7 @@ import orjson
 
 from spanwarden.otlp.errors import LimitError, MalformedError
 
-# 64 MiB of short attributes has six million. The limit keeps the time for any body to a few seconds.
+# 64 MiB of short attributes has six million. The limit bounds the time that any body can take.
 MAX_VALUES = 8_000_000
 
 _NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff]")

@@ -38,6 +38,8 @@ _PADDING: Final = re.compile(rb"(?:\xef\xbb\xbf|[ \t\r\n])*+")
 _MAX_DEPTH: Final = 1024
 _VALUES_BETWEEN_CHECKS: Final = 4096
 _SHORT_TEXT: Final = 64
+# A longer text is left to the parser at once, so that no wasted copy of it takes memory.
+_LONGEST_COPY: Final = 1 << 20
 # With one more digit, a number up to this one still fits a signed word.
 _MAX_BEFORE_DIGIT: Final = 922_337_203_685_477_579
 # Mending invalid text takes 14 times its size.
@@ -218,10 +220,10 @@ class Scanner:
             closings.pop()
 
     def _copy_ordinary_text(self, out: BytesWriter) -> bool:
-        """Copies eight bytes at a time. Gives up on invalid text, and on an escape that gives a number."""
+        """Copies eight bytes at a time. Gives up on invalid or very long text, and on a numbered escape."""
         data = self.data
         at = self.at + 1
-        last = self._size - 8
+        last = min(self._size - 8, at + _LONGEST_COPY)
         bits: i64 = 0
         while at < last:
             word = read_i64_le(data, at)
