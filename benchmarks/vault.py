@@ -26,7 +26,7 @@ WORKLOADS = {
 }
 LIMITS = {"content": "all", "detect": "all", "max_length": 2000}
 # Each sending has new ids. The quick configurations need many, or a sidecar's first seconds would dominate.
-REPEATS = {"Default": 10, "Folder": 5, "S3": 5}
+REPEATS = {"Default": 10, "Folder": 10, "S3": 5}
 
 
 def contenders(s3):
