@@ -20,6 +20,7 @@ HOT_MODULES = (
     "buffer/shares.py",
     "buffer/split.py",
     "buffer/verdict.py",
+    "diff/spans.py",
     "history/sampling.py",
     "history/standings.py",
     "observability/metrics/families.py",
