@@ -1,4 +1,4 @@
-"""Memory when idle, with 100,000 open traces and over a soak; and the longest pause while traces close."""
+"""Memory when idle, in and after bursts and over a soak; and the longest pause while traces close."""
 
 import argparse
 import asyncio
@@ -7,17 +7,27 @@ import http.client
 import itertools
 import time
 
+import psutil
 import uvloop
 
 from benchmarks import traffic
 from benchmarks.contenders import Spanwarden
 from benchmarks.rounds import header, row
-from benchmarks.sender import Transport
+from benchmarks.sender import Transport, send_all
 from benchmarks.sink import Sink
 
 GRPC = Transport("grpc")
 OPEN_TRACES = 100_000
+BURST_REQUESTS = 40
+# How long a sidecar is left alone before its memory is read.
+QUIET = 12
 SOAK_SPANS_A_SECOND = 20_000
+
+
+def memory_row(state, sidecar):
+    """The resident set, and that part of it which is not a shared library's or another file's."""
+    memory = psutil.Process(sidecar.process.pid).memory_info()
+    row(state, f"{memory.rss / 2**20:.1f} MiB, {(memory.rss - memory.shared) / 2**20:.1f} of them private")
 
 
 def longest_pause(sidecar, seconds):
@@ -34,12 +44,29 @@ def longest_pause(sidecar, seconds):
     return longest * 1000
 
 
+async def burst(sink):
+    """Requests of large prompts take much memory on their way through, and leave few traces behind."""
+    batches = traffic.large_prompts(1)[:8]
+    with Spanwarden().running("grpc", sink.ports["grpc"]) as sidecar:
+        await asyncio.sleep(QUIET)
+        memory_row("Idle", sidecar)
+        async with GRPC.connect(sidecar.ports) as send:
+            await send(batches[0].signal, GRPC.body(batches[0]))
+            await asyncio.sleep(QUIET)
+            memory_row("Idle after one request", sidecar)
+            requests = [(batches[0].signal, b"".join(map(GRPC.body, batches))) for _ in range(BURST_REQUESTS)]
+            await send_all(send, requests)
+        sink.take()
+        memory_row(f"After {BURST_REQUESTS} requests of {len(requests[0][1]) / 1e6:.0f} MB", sidecar)
+        await asyncio.sleep(QUIET)
+        memory_row(f"{QUIET} s later", sidecar)
+
+
 async def open_traces(sink, batches):
     settle = 20
     with Spanwarden(config={"audit": {"settle": f"{settle}s"}}).running(
         "grpc", sink.ports["grpc"]
     ) as sidecar:
-        row("Idle", f"{sidecar.mebibytes():.0f} MiB")
         start = time.monotonic()
         async with GRPC.connect(sidecar.ports) as send:
             for batch in itertools.islice(itertools.cycle(batches), OPEN_TRACES // batches[0].genai_traces):
@@ -47,11 +74,13 @@ async def open_traces(sink, batches):
                 sink.take()
         sending = time.monotonic() - start
         count = sidecar.total("spanwarden_open_traces")
-        row(f"{count:,.0f} open traces of 8 spans", f"{sidecar.mebibytes():.0f} MiB")
+        memory_row(f"{count:,.0f} open traces of 8 spans", sidecar)
         await asyncio.sleep(settle - sending - 0.5)
         pause = longest_pause(sidecar, sending + 2)
         await sidecar.finish(count)
         row("Longest pause while they close", f"{pause:.1f} ms")
+        await asyncio.sleep(QUIET)
+        memory_row(f"{QUIET} s after they closed", sidecar)
 
 
 async def soak(sink, minutes):
@@ -74,6 +103,7 @@ async def soak(sink, minutes):
 async def main(options):
     header("State", "Measured")
     async with Sink().listening() as sink:
+        await burst(sink)
         await open_traces(sink, traffic.agent_spans(1))
         if options.soak:
             await soak(sink, options.soak)

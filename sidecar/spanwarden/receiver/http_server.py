@@ -11,7 +11,6 @@ from spanwarden.exporter import outcomes, replies
 from spanwarden.exporter.http_client import PROTOBUF
 from spanwarden.exporter.outcomes import Refusal, Rejected
 from spanwarden.otlp.inflate import CODINGS, inflate
-from spanwarden.otlp.json.decoder import from_json
 from spanwarden.otlp.signals import SIGNALS, Signal
 from spanwarden.pipeline.large import work_on
 from spanwarden.receiver.receiver import Receiver
@@ -83,6 +82,8 @@ class _Handler:
             if compressed:
                 data = inflate(coding, data, receiver.max_request_size)
             if media_type == JSON:
+                from spanwarden.otlp.json.decoder import from_json
+
                 data = await work_on(len(data), from_json, signal, data)
             await reservation.has_read(len(data))
             return await receiver.pipeline.export(signal, data)

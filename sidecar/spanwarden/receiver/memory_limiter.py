@@ -20,8 +20,12 @@ _MAX_ADMITTED = 512
 _READS_OF_UNKNOWN_SIZE = 3
 # The work on a body makes copies of it, so bodies this large take turns.
 _LARGE_BODY = 24 << 20
-# A body arrives in small blocks. glibc keeps them once they are freed, but cannot use them for a large one.
-_return_free_memory = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: None)
+_malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: None)
+
+
+def return_free_memory() -> None:
+    """Gives the system the memory that glibc keeps for later requests."""
+    _malloc_trim(0)
 
 
 class MemoryLimiter:
@@ -120,7 +124,7 @@ class Reservation:
         limiter = self._limiter
         limiter._resize(self, max(size, limiter.capacity // _MAX_ADMITTED))
         if size >= _LARGE_BODY:
-            _return_free_memory(0)
+            return_free_memory()  # The body came in small blocks, which glibc cannot use for a large one.
             self._has_turn = await limiter._large_turn.acquire()
 
     def interrupt(self) -> None:
@@ -132,7 +136,7 @@ class Reservation:
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         if self._has_turn:
-            _return_free_memory(0)
+            return_free_memory()
             self._limiter._large_turn.release()
         self._limiter._resize(self, 0)
         if self._interrupted and self._task and self._task.uncancel() == 0:

@@ -37,7 +37,8 @@ def prepare() -> None:
 def settle() -> None:
     """Tunes the garbage collector once everything is loaded, so that it skips all that and runs rarely."""
     gc.freeze()
-    gc.set_threshold(10_000, 10, 100)
+    # Open and parked traces are many and form no cycles. Their usual ebb and flow stays below this.
+    gc.set_threshold(50_000, 10, 100)
     gc.enable()
     # The event loop gives up the GIL at each system call, and a busy worker thread then keeps it this long.
     sys.setswitchinterval(0.001)

@@ -24,7 +24,7 @@ from spanwarden.otlp.signals import SIGNALS
 from spanwarden.receiver.connections import close_idle_connections, raise_descriptor_limit
 from spanwarden.receiver.grpc_server import GrpcListener
 from spanwarden.receiver.http_server import http_listener
-from spanwarden.receiver.memory_limiter import SWEEP_INTERVAL
+from spanwarden.receiver.memory_limiter import SWEEP_INTERVAL, return_free_memory
 from spanwarden.receiver.processor_service import ProcessorService
 from spanwarden.receiver.receiver import Receiver
 from spanwarden.receiver.sockets import HttpListener
@@ -37,6 +37,8 @@ from spanwarden.storage.database import require_sqlite
 from spanwarden.storage.folder import serving_lock
 
 _TICK_INTERVAL = 0.05
+# Under load, the memory that was returned is soon taken again, which costs some milliseconds.
+_RETURN_INTERVAL = 10
 # Time for the answers to the last requests to leave.
 _LAST_ANSWERS = 0.5
 
@@ -95,6 +97,7 @@ class Sidecar:
                 (recorder.TICK_INTERVAL, parts.recorder.tick),
                 (recorder.TICK_INTERVAL, parts.recorder.publish),
                 (POLL_INTERVAL, self._reload_if_changed),
+                (_RETURN_INTERVAL, return_free_memory),
             ):
                 stack.callback(asyncio.create_task(self._faults.repeat(interval, job)).cancel)
             process.settle()
