@@ -14,6 +14,7 @@ from spanwarden.otlp.wire.batch import Batch, Node
 from spanwarden.otlp.wire.index import index
 from spanwarden.otlp.wire.keys import KeyTable
 from spanwarden.otlp.wire.primitives import length_field, read_field, write_varint
+from spanwarden.otlp.wire.search import equal
 
 # Each piece repeats its resource and scope, so a huge resource with many tiny traces would fill the memory.
 MAX_REPEATED_BYTES: Final = 128 << 20
@@ -41,10 +42,10 @@ class _Piece:
         out = BytesWriter()
         write_varint(out, tag)
         write_varint(out, size)
-        prefix = out.getvalue()
-        self.parts.insert(0, own_fields)
-        self.parts.insert(0, prefix)
-        self.size = size + len(prefix)
+        out.write(own_fields)
+        head = out.getvalue()
+        self.parts.insert(0, head)
+        self.size += len(head)
 
 
 _Pieces = dict[bytes, _Piece]
@@ -103,11 +104,12 @@ class _Cutter:
                 own_fields += self._data[field:at]
                 continue
             # Neighbours are usually of one trace, and are then copied together.
-            trace_id = self._trace_id(start, at)
+            start, stop = self._trace_id(start, at)
+            trace_id = self._data[start:stop]
             records: i64 = 1
             while at < end:
                 tag, start, stop = read_field(self._data, at, end)
-                if tag != _CHILD_TAG or self._trace_id(start, stop) != trace_id:
+                if tag != _CHILD_TAG or not self._is_in_trace(start, stop, trace_id):
                     break
                 at = stop
                 records += 1
@@ -115,12 +117,17 @@ class _Cutter:
         self._wrap(pieces, _CHILD_TAG, own_fields)
         return pieces
 
-    def _trace_id(self, at: i64, end: i64) -> bytes:
+    def _trace_id(self, at: i64, end: i64) -> tuple[i64, i64]:
+        """Where a record's trace id starts and ends. It may be empty."""
         while at < end:
             tag, start, at = read_field(self._data, at, end)
             if tag == self._trace_tag:
-                return self._data[start:at]
-        return b""
+                return start, at
+        return end, end
+
+    def _is_in_trace(self, at: i64, end: i64, trace_id: bytes) -> bool:
+        start, stop = self._trace_id(at, end)
+        return equal(trace_id, self._data, start, stop)
 
     def _wrap(self, pieces: _Pieces, tag: i64, own_fields: bytes) -> None:
         self._repeated += len(pieces) * len(own_fields)

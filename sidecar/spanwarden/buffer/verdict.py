@@ -3,6 +3,8 @@
 from collections import Counter
 from typing import Final, final
 
+from mypy_extensions import mypyc_attr
+
 from spanwarden.audit.assemble.parked import ParkedTrace
 from spanwarden.audit.assemble.trace import Trace
 from spanwarden.audit.findings import VIOLATION, Finding
@@ -40,6 +42,7 @@ class Violations:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Verdict:
     """The audit of a trace as it was received."""
 

@@ -4,7 +4,7 @@ from spanwarden.audit import flags, traits
 from spanwarden.audit.assemble.trace import Trace
 from spanwarden.audit.repair.draft import AGENT_NAME, ATTRIBUTION, Draft
 from spanwarden.audit.repair.evidence import WORKFLOW
-from spanwarden.audit.repair.inherited import AgentName, Inherited, process_of
+from spanwarden.audit.repair.inherited import AgentName, Inherited
 from spanwarden.audit.rules.agent_name_collision import runs_named_agent
 from spanwarden.audit.rules.invoke_attribution_invalid import CALLEE_NAME
 from spanwarden.audit.rules.unknown_agent import NO_AGENT_NAME, UNNAMED_AGENT
@@ -17,7 +17,8 @@ def repair(draft: Draft, inherited: Inherited) -> list[str]:
     spans = draft.trace.spans
     given = [_given_name(draft, span) for span in spans]
     on_calls = _names_on_own_calls(spans, given)
-    processes = _processes_by_agent(draft.trace, given)
+    # Only a span with no name of its own asks where an agent runs.
+    processes = _processes_by_agent(draft.trace, given) if "" in given else {}
     names: list[str] = []
     for at, span in enumerate(spans):
         above = inherited.agents.get(span.parent_id)
@@ -38,7 +39,7 @@ def repair(draft: Draft, inherited: Inherited) -> list[str]:
         if name != "" and not span.has(traits.OWN_AGENT) and _needs_name(draft, span):
             draft.set(span, keys.AGENT, name, AGENT_NAME)
         names.append(name)
-    if draft.trace.has(traits.AGENT):
+    if _has_agent_to_attribute(draft):
         _attribute_to_callers(draft, inherited, names)
     return names
 
@@ -62,13 +63,17 @@ def _processes_by_agent(trace: Trace, names: list[str]) -> dict[str, set[tuple[s
     processes: dict[str, set[tuple[str, str]]] = {}
     for at, span in enumerate(trace.spans):
         if runs_named_agent(trace, span):
-            processes.setdefault(names[at], set()).add(process_of(span))
+            processes.setdefault(names[at], set()).add(_process_of(span))
     return processes
+
+
+def _process_of(span: SpanSummary) -> tuple[str, str]:
+    return span.service, span.names.origin.instance
 
 
 def _runs_only_elsewhere(processes: set[tuple[str, str]] | None, span: SpanSummary) -> bool:
     """Whether the agent runs only in other processes, as when a CLIENT span names a remote agent."""
-    return processes is not None and process_of(span) not in processes
+    return processes is not None and _process_of(span) not in processes
 
 
 def _workflow_name(draft: Draft, span: SpanSummary) -> str:
@@ -84,6 +89,10 @@ def _needs_name(draft: Draft, span: SpanSummary) -> bool:
     if span.has(traits.AGENT) or span.has_flag(flags.EMPTY_AGENT):
         return draft.is_reported(UNNAMED_AGENT, span)
     return span.has(traits.GENAI) and draft.is_reported(NO_AGENT_NAME, span)
+
+
+def _has_agent_to_attribute(draft: Draft) -> bool:
+    return any(span.has(traits.AGENT) and draft.is_violation(CALLEE_NAME, span) for span in draft.trace.spans)
 
 
 def _attribute_to_callers(draft: Draft, inherited: Inherited, names: list[str]) -> None:

@@ -152,7 +152,7 @@ def write(batch: Batch, amendments: Amendments) -> bytes:
 def _write_span(batch: Batch, patch: Patch, span: Node, amendment: Amendment) -> None:
     mark = patch.enter(span)
     if amendment.failed:
-        write_status(batch, patch, span, STATUS_ERROR, batch.status_message(span))
+        write_status(batch, patch, span, STATUS_ERROR, span.status_message)
     for row in range(span.first, span.last):
         if batch.key(row).name in amendment.attributes:
             start, end = batch.field_extent(row)

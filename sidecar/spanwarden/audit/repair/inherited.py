@@ -3,30 +3,31 @@
 from collections import OrderedDict
 from typing import Final, final
 
+from mypy_extensions import mypyc_attr
+
 from spanwarden.audit.summaries import SpanSummary
 
 # About 20 MiB.
 _MAX_SPANS: Final = 200_000
 
 
-def process_of(span: SpanSummary) -> tuple[str, str]:
-    return span.service, span.names.origin.instance
-
-
 @final
+@mypyc_attr(acyclic=True)
 class AgentName:
     """An agent's name, and the process in which the name may be handed down."""
 
     def __init__(self, name: str, span: SpanSummary) -> None:
         self.name = name
-        self.process = process_of(span)
+        self._origin = span.names.origin
 
     def reaches(self, span: SpanSummary) -> bool:
         """Whether the span may inherit the name. In another process it would be a guess and a collision."""
-        return process_of(span) == self.process
+        origin, own = span.names.origin, self._origin
+        return origin is own or (origin.service == own.service and origin.instance == own.instance)
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Inherited:
     def __init__(self) -> None:
         self.conversation = ""

@@ -14,12 +14,13 @@ Requests = dict[bytes, list[Request]]
 """By trace id."""
 
 # Nothing else is taken from content.
-_call_id: Final = re.compile(r"[A-Za-z0-9_.:|-]{1,128}")
+_is_call_id: Final = re.compile(r"[A-Za-z0-9_.:|-]{1,128}").fullmatch
+_crc32: Final = zlib.crc32
 
 
 def digest(tool: str) -> int:
     """A checksum of a tool's name. The name itself is model output, so it is not kept."""
-    return zlib.crc32(tool.encode("utf-8", "replace"))
+    return _crc32(tool.encode("utf-8", "replace"))
 
 
 def read_requests(batch: Batch, found: Requests) -> None:
@@ -28,15 +29,19 @@ def read_requests(batch: Batch, found: Requests) -> None:
     for section in batch.sections:
         for span in section.records:
             if span.traits & catalogue.SENSITIVE and _is_model_call(identity, span):
-                calls = {
-                    tool_calls.call_id(call): tool_calls.tool_name(call)
-                    for node in [span, *span.parts]
-                    for call in tool_calls.calls_in_record(batch, node)
-                }
-                for call_id, tool in calls.items():
-                    if _call_id.fullmatch(call_id):
-                        request = (int(span.span_id), call_id, digest(tool))
-                        found.setdefault(batch.trace_id(span), []).append(request)
+                calls = tool_calls.calls_in_record(batch, span)
+                for event in span.parts:
+                    calls.extend(tool_calls.calls_in_record(batch, event))
+                if calls:
+                    _add(calls, int(span.span_id), batch.trace_id(span), found)
+
+
+def _add(calls: list[tool_calls.Call], span_id: int, trace_id: bytes, found: Requests) -> None:
+    """A library may list one call twice under one id."""
+    tools = {tool_calls.call_id(call): tool_calls.tool_name(call) for call in calls}
+    for call_id, tool in tools.items():
+        if _is_call_id(call_id):
+            found.setdefault(trace_id, []).append((span_id, call_id, digest(tool)))
 
 
 def _is_model_call(identity: Identity, span: Node) -> bool:
