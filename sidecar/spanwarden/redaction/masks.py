@@ -8,8 +8,6 @@ from spanwarden.redaction.scalars import Masker
 MASKED: Final = "[masked]"
 
 _marker: Final = re.compile(re.escape(MASKED).encode())
-# What may tie a pattern to the start or the end of a text. After a bracket that opens a class, `^` does not.
-_anchor: Final = re.compile(r"\$|\\[Az]|(?<!\[)\^|\\\[\^")
 _END_OF_TEXT: Final = r"\z"
 
 
@@ -68,7 +66,6 @@ class Masks(Masker):
         super().__init__()
         self._each = [compile_mask(pattern) for pattern in patterns]
         self._together = PatternSet(patterns)
-        self._anchored = any(_anchor.search(pattern) for pattern in patterns)
 
     def plain(self, text: str) -> str:
         """Matches that overlap each other, or an earlier mask, become one mask."""
@@ -87,9 +84,6 @@ class Masks(Masker):
     def by_key(self, member: str, value_at: int) -> str:
         boundary = len(member[:value_at].encode())
         return MASKED if any(start < boundary < end for start, end in self._find(member.encode())) else ""
-
-    def is_clean_as_written(self, text: str) -> bool:
-        return not self._anchored and not self._together.matching(text.encode())
 
     def _find(self, data: bytes) -> list[tuple[int, int]]:
         """The extent of every match that is not empty."""

@@ -1,4 +1,4 @@
-"""Collects spans into traces, and audits each trace when it closes.
+"""Collects spans into traces, and decides when each closes.
 
 A server's assembler has a `Parking`, because more of a closed trace may come. The trace then opens again and
 asks for its parked part, and is audited as a whole once `resume` has brought that part. If the part is gone,
@@ -10,30 +10,22 @@ from typing import Final, final
 from mypy_extensions import i64
 
 from spanwarden.audit import traits
-from spanwarden.audit.assemble import doubts, stored
-from spanwarden.audit.assemble.closed_traces import ClosedTrace, ClosedTraces
+from spanwarden.audit.assemble.closer import Closer
 from spanwarden.audit.assemble.open_trace import OpenTrace
 from spanwarden.audit.assemble.parked import MAX_SPANS, Counted, ParkedTrace, Parking
-from spanwarden.audit.assemble.trace import Trace
+from spanwarden.audit.assemble.tally import NO_IDS, OVERFLOW, RESENT, Tally
 from spanwarden.audit.assemble.waiting import Waiting
 from spanwarden.audit.extract.extractor import Extraction
-from spanwarden.audit.findings import VIOLATION, Finding
 from spanwarden.audit.profiles import HONEYCOMB
 from spanwarden.audit.report import CloseReason, Report
 from spanwarden.audit.rules import runaway_agent
-from spanwarden.audit.rules.every import run_checks
 from spanwarden.audit.settings import Settings
 from spanwarden.audit.severities import Severities
 from spanwarden.audit.summaries import SpanSummary
-from spanwarden.audit.unread import Unread
 from spanwarden.conventions.names import OTHER
 
 Closed = dict[bytes, Report | None]
 """The ids of traces that have just closed, in order, each with its report if it was audited."""
-
-RESENT: Final = "resent"
-NO_IDS: Final = "no_ids"
-OVERFLOW: Final = "overflow"
 
 # Requests may come in before the next call of `pop_due` makes room. Only beyond this are spans skipped.
 _HEADROOM: Final = 200_000
@@ -41,24 +33,6 @@ _HEADROOM: Final = 200_000
 _KNOWN_SERVICES: Final = 10_000
 # Likewise for pairs of a service and a tool. Further ones are counted together.
 _COUNTED_TOOLS: Final = 1_000
-# Reports for these reasons close no trace.
-_STILL_COUNTED: Final = (CloseReason.EXPIRED, CloseReason.OPEN)
-
-
-@final
-class Tally:
-    """Cumulative counts of closed traces and skipped spans, by reason."""
-
-    def __init__(self) -> None:
-        self.closed: dict[CloseReason, int] = {
-            reason: 0 for reason in CloseReason if reason not in _STILL_COUNTED
-        }
-        self.skipped = {RESENT: 0, NO_IDS: 0, OVERFLOW: 0}
-        self.forgotten = 0
-        """Closed traces of which nothing is remembered any more."""
-        self.tool_failures: dict[tuple[str, str], int] = {}
-        """Tool spans that were marked as failed, by service and tool."""
-        self.unread = Unread()
 
 
 @final
@@ -72,25 +46,24 @@ class Assembler:
         """A trace that began before this Unix time, in nanoseconds, may have lost spans in a crash."""
         self.open_spans: i64 = 0
         self.settings = settings
-        self.severities = Severities(settings)
+        self._closer = Closer(settings, self.tally, self._open)
         # Both are in the order in which their traces were last added to.
         self._active: dict[bytes, OpenTrace] = {}
         self._waiting = Waiting()
         self._recalling: dict[bytes, OpenTrace] = {}  # they cannot close before their parked part is back
         self._wanted: list[bytes] = []
         self._grown: dict[bytes, OpenTrace] = {}  # since `check_open` was last called
-        self._streaks = doubts.Streaks()
-        self._now = 0.0
-        # Kept separately, so that a flood of ordinary traces cannot push out the audited ones.
-        self._audited = ClosedTraces()
-        self._ordinary = ClosedTraces()
         self._services: set[str] = set()
         self._new_services: list[str] = []
 
     def configure(self, settings: Settings) -> None:
         """Takes new settings, and keeps the open traces and the tally."""
         self.settings = settings
-        self.severities = Severities(settings)
+        self._closer.configure(settings)
+
+    @property
+    def severities(self) -> Severities:
+        return self._closer.severities
 
     @property
     def open_traces(self) -> int:
@@ -167,16 +140,7 @@ class Assembler:
             return None
         open_trace = OpenTrace(parked.trace_id, None)
         open_trace.resume(parked, self._conversation_traits())
-        trace = self._trace_of(open_trace)
-        report = Report(trace, ClosedTrace(), CloseReason.EXPIRED)
-        report.follow(parked.counted, parked.spans)
-        report.resumed = True
-        findings = run_checks(self.severities.checks, trace)
-        # Behind an edge, the missing part may have gone to another replica.
-        if not expired or parked.interrupted or doubts.behind_edge(trace):
-            findings = self._without_doubted(findings, report, parked.interrupted)
-        report.add(findings, self.severities)
-        return report
+        return self._closer.retire(open_trace, parked, expired)
 
     def due(self, now: float) -> bool:
         """Whether `pop_due` has work to do."""
@@ -189,7 +153,7 @@ class Assembler:
     def pop_due(self, now: float, budget: int) -> Closed:
         """Closes traces until about `budget` spans have been looked at. A trace is never split."""
         closed: Closed = {}
-        self._now = now
+        self._closer.now = now
         left: i64 = max(budget, 1)
         # A service whose incomplete traces take most of the memory gives way before any other.
         if self._excess() > 0:
@@ -223,7 +187,7 @@ class Assembler:
         for open_trace in grown.values():
             if self._open(open_trace.trace_id) is open_trace and open_trace.take_turn():
                 suspect = runaway_agent.suspects(open_trace.spans, self.settings.usage)
-                report = self._audit_open(open_trace) if suspect else None
+                report = self._closer.audit_open(open_trace) if suspect else None
                 if report is not None and report.counted:
                     reports.append(report)
         return reports
@@ -231,17 +195,6 @@ class Assembler:
     def _note_growth(self, open_trace: OpenTrace) -> None:
         if self.parking is not None:
             self._grown[open_trace.trace_id] = open_trace
-
-    def _audit_open(self, open_trace: OpenTrace) -> Report:
-        counted = open_trace.counted = open_trace.counted or Counted()
-        copy = OpenTrace(open_trace.trace_id, open_trace.closed_part)
-        copy.spans = stored.copy_of(open_trace.parked(counted)).spans
-        report = Report(self._trace_of(copy), open_trace.closed_part or ClosedTrace(), CloseReason.OPEN)
-        report.follow(counted, [])
-        report.count_only_findings()
-        report.note_reasons_in(counted)
-        report.add(run_checks([(runaway_agent.RULE, runaway_agent.check)], report.trace), self.severities)
-        return report
 
     def pop_early(self, trace_ids: list[bytes]) -> Closed:
         """Closes traces as they stand, so that their spans can leave a hold that is filling up."""
@@ -347,17 +300,17 @@ class Assembler:
     def _find(self, trace_id: bytes) -> OpenTrace:
         """The open trace, or a new one that is not queued until something is admitted to it."""
         open_trace = self._open(trace_id)
-        return open_trace if open_trace is not None else OpenTrace(trace_id, self._closed(trace_id))
+        return (
+            open_trace
+            if open_trace is not None
+            else OpenTrace(trace_id, self._closer.closed_part_of(trace_id))
+        )
 
     def _open(self, trace_id: bytes) -> OpenTrace | None:
         open_trace = self._active.get(trace_id)
         if open_trace is None:
             open_trace = self._waiting.traces.get(trace_id)
         return open_trace if open_trace is not None or not self._recalling else self._recalling.get(trace_id)
-
-    def _closed(self, trace_id: bytes) -> ClosedTrace | None:
-        closed_part = self._audited.get(trace_id)
-        return closed_part if closed_part is not None else self._ordinary.get(trace_id)
 
     def _admit(self, open_trace: OpenTrace, now: float, limit: i64) -> bool:
         """Makes room for one more record in the trace, and moves the trace to the end of the queue."""
@@ -422,33 +375,9 @@ class Assembler:
         closed[open_trace.trace_id] = None
         if self._is_unchanged(open_trace):
             return
-        open_trace.ids = None  # The audit of a large trace needs the memory.
-        parked: ParkedTrace | None = None
         if self.parking is not None:
             open_trace.interrupted = self._is_interrupted(open_trace)
-            if open_trace.closed_part is None:
-                parked = open_trace.parked(open_trace.counted or Counted())
-        goes_on = True
-        if open_trace.spans:
-            earlier = open_trace.earlier_ids()
-            trace = self._trace_of(open_trace)
-            self.tally.unread.add(trace, earlier)
-            closed_part = open_trace.closed_part if open_trace.closed_part is not None else ClosedTrace()
-            goes_on = (
-                trace.gap or trace.has(traits.PAUSED) or open_trace.resumed or reason == CloseReason.HOLD
-            )
-            if trace.has(traits.GENAI) or closed_part.audited:
-                report = self._audit(open_trace, trace, closed_part, parked, reason)
-                closed[open_trace.trace_id] = report
-                goes_on = goes_on or len(report.doubted) > 0
-            self._remember(open_trace, trace, closed_part)
-        if self.parking is not None and parked is not None:
-            parked.counted.records = int(parked.size())
-            parked.counted.closed_spans = len(parked.spans)
-            if goes_on:
-                self.parking.store(parked)
-            else:
-                self.parking.keep(parked)
+        closed[open_trace.trace_id] = self._closer.close(open_trace, reason, self.parking)
 
     def _is_unchanged(self, open_trace: OpenTrace) -> bool:
         """Whether all that has come since the trace last closed had been sent before."""
@@ -461,111 +390,6 @@ class Assembler:
         if open_trace.interrupted or self.crashed_at == 0 or open_trace.replayed:
             return open_trace.interrupted
         return any(span.start < self.crashed_at for span in open_trace.spans)
-
-    def _trace_of(self, open_trace: OpenTrace) -> Trace:
-        trace = Trace(
-            open_trace.trace_id,
-            open_trace.spans,
-            open_trace.logs,
-            open_trace.closed_part,
-            self.settings.profile == HONEYCOMB,
-            open_trace.lost_spans,
-        )
-        trace.usage_settings = self.settings.usage
-        if trace.has(traits.HAS_LINK):
-            self._follow_links(trace)
-        return trace
-
-    def _remember(self, open_trace: OpenTrace, trace: Trace, closed_part: ClosedTrace) -> None:
-        closed_part.mixed = closed_part.mixed or open_trace.mixed
-        closed_part.conversation = trace.conversation
-        closed_part.from_session = trace.conversation_trait == traits.HAS_SESSION
-        closed_part.remember(trace.spans)
-        closed_traces = self._audited if closed_part.audited else self._ordinary
-        self.tally.forgotten += closed_traces.put(open_trace.trace_id, closed_part)
-
-    def _audit(
-        self,
-        open_trace: OpenTrace,
-        trace: Trace,
-        closed_part: ClosedTrace,
-        parked: ParkedTrace | None,
-        reason: CloseReason,
-    ) -> Report:
-        report = Report(trace, closed_part, reason)
-        if open_trace.counted is not None:
-            report.follow(open_trace.counted, parked.spans if parked is not None else [])
-        findings = run_checks(self.severities.checks, trace)
-        if self.parking is not None:
-            findings = self._without_doubted(findings, report, open_trace.interrupted)
-        report.add(findings, self.severities)
-        if parked is not None:
-            report.resumed = open_trace.resumed
-            report.parked = parked if open_trace.resumed else None
-            _note_counted(report, parked)
-        closed_part.audited = True
-        closed_part.reasons = report.reasons
-        closed_part.run_counted = closed_part.run_counted or len(report.runs) > 0
-        closed_part.pending_outcome = "" if closed_part.run_counted else report.outcome
-        return report
-
-    def _without_doubted(self, findings: list[Finding], report: Report, interrupted: bool) -> list[Finding]:
-        """Moves the findings that a missing part could take back to the report's `doubted`."""
-        trace = report.trace
-        violations = [each for each in findings if report.severity_of(each, self.severities) == VIOLATION]
-        if violations and interrupted:
-            report.doubted = [each for each in violations if not doubts.is_certain(each, trace)]
-        elif violations:
-            settled = report.closed_by in (CloseReason.SETTLED, CloseReason.IDLE)
-            doubted = doubts.at_borders(violations, trace, settled)
-            if doubted:
-                service = doubted[0].service
-                if settled and self._streaks.extend(service, self._now, self.settings.idle_timeout):
-                    return findings
-                report.doubted = doubted
-        if trace.gap and trace.has(traits.FAILED):
-            report.doubted = report.doubted + [each for each in findings if doubts.is_undecided(each)]
-        if not report.doubted:
-            if not trace.gap:
-                self._streaks.end(trace)
-            return findings
-        held_back = set(report.doubted)
-        return [each for each in findings if each not in held_back]
-
-    def _follow_links(self, trace: Trace) -> None:
-        from_session = trace.conversation_trait == traits.HAS_SESSION
-        for span in trace.spans:
-            if span.has(traits.HAS_LINK) and span.rare.linked_conversation == "":
-                span.rare.linked_conversation = self._conversation_of(span.rare.linked_trace, from_session)
-
-    def _conversation_of(self, trace_id: bytes, from_session: bool) -> str:
-        """A linked trace's conversation id. Empty if it has several, or only one of the other kind."""
-        open_trace = self._open(trace_id)
-        known = (
-            open_trace if open_trace is not None and open_trace.conversation != "" else self._closed(trace_id)
-        )
-        if known is None or known.mixed or known.from_session != from_session:
-            return ""
-        return known.conversation
-
-
-def _note_counted(report: Report, parked: ParkedTrace) -> None:
-    """Notes what the report counts. A missing span may change a run, or enclose it, so such a run waits."""
-    parked.undecided = len(report.doubted) > 0
-    if report.counted_runs and _may_change(report) and parked.size() <= MAX_SPANS:
-        report.counted_runs = []
-        parked.undecided = True
-    counted = parked.counted
-    counted.audited = True
-    report.note_reasons_in(counted)
-    counted.spans = len(parked.spans)
-    counted.runs = counted.runs + [int(run.span.span_id) for run in report.counted_runs]
-
-
-def _may_change(report: Report) -> bool:
-    """Whether the trace has a gap, other than a caller that has sent nothing in `idle_timeout`."""
-    trace = report.trace
-    return trace.gap and not (report.closed_by == CloseReason.IDLE and doubts.lacks_only_a_caller(trace))
 
 
 def reports_of(closed: Closed) -> list[Report]:
