@@ -10,6 +10,7 @@ from spanwarden.otlp.json import parser
 from spanwarden.otlp.json.decoder import from_json
 from spanwarden.otlp.json.encoder import to_json
 from spanwarden.otlp.json.parser import CutError, document, dumps
+from spanwarden.otlp.json.scanner import MAX_MENDED
 from spanwarden.otlp.messages import REQUESTS
 from spanwarden.otlp.signals import TRACES
 from tests.fuzz.targets import mutations
@@ -141,6 +142,13 @@ def test_the_number_of_values_is_limited_for_a_sender_but_not_for_a_file(monkeyp
         from_json(TRACES, body)
     assert caught.value.limit == "values"
     assert len(records(REQUESTS[TRACES].FromString(from_json(TRACES, body, limited=False)))) == 5000
+
+
+def test_a_sender_may_not_send_only_values_that_need_mending():
+    body = b'{"unknown": [%b], "resourceSpans": [{}]}' % b",".join([b"NaN"] * (MAX_MENDED + 1))
+
+    with pytest.raises(LimitError, match="values that are not valid JSON"):
+        from_json(TRACES, body)
 
 
 def test_what_only_the_lenient_parser_reads_is_written_back_whole():

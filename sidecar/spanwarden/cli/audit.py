@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from spanwarden.audit.assemble.assembler import NO_IDS
+from spanwarden.audit.assemble.tally import NO_IDS
 from spanwarden.audit.render.document import render_json
 from spanwarden.audit.render.junit import NOTHING_TO_AUDIT, render_junit
 from spanwarden.audit.render.text import render_text

@@ -9,8 +9,7 @@ from mypy_extensions import i64
 
 from spanwarden.redaction.detect.detector import Detector
 from spanwarden.redaction.detect.kinds import KINDS, marker
-from spanwarden.redaction.masks import MASKED as MASKED
-from spanwarden.redaction.masks import Masks
+from spanwarden.redaction.masks import MASKED, Masks
 from spanwarden.redaction.scalars import dump, mask_scalars, parse
 from spanwarden.redaction.secrets import mask_secrets
 

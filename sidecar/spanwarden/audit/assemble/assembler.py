@@ -72,11 +72,6 @@ class Assembler:
     def is_open(self, trace_id: bytes) -> bool:
         return self._open(trace_id) is not None
 
-    def spans_of(self, trace_id: bytes) -> list[SpanSummary]:
-        """An open trace's spans in the order of their arrival. They must not be changed."""
-        open_trace = self._open(trace_id)
-        return open_trace.spans if open_trace is not None else []
-
     def take_new_services(self) -> list[str]:
         """The services that have sent their first GenAI span since the last call."""
         services = self._new_services

@@ -44,6 +44,8 @@ _LONGEST_COPY: Final = 1 << 20
 _MAX_BEFORE_DIGIT: Final = 922_337_203_685_477_579
 # Mending invalid text takes 14 times its size.
 _MAX_LENIENT: Final = 24 << 20
+# A value that must be mended, such as a bare NaN, takes twenty times as long as another.
+MAX_MENDED: Final = 200_000
 
 
 @final
@@ -54,6 +56,7 @@ class Scanner:
         self.data: Final = data
         self.at: i64 = 0
         self._values: i64 = 0
+        self._mended: i64 = 0
         self._size: i64 = len(data)
         self._limited = limited
 
@@ -151,7 +154,11 @@ class Scanner:
         try:
             return orjson.loads(text)
         except ValueError:
-            pass
+            self._mended += 1
+        if self._mended > MAX_MENDED and self._limited:
+            raise LimitError(
+                "values", f"the JSON has more than {MAX_MENDED:,} values that are not valid JSON"
+            )
         try:
             if end - start <= _MAX_LENIENT or not self._limited:
                 return lenient_scalar(text)
