@@ -15,7 +15,6 @@ from tests.support import captures
 WORKLOADS = {
     "Agent spans, HTTP": ("span", 1),
     "Agent spans, gRPC": ("span", 1),
-    "gzip, gRPC": ("span", 1),
     "8 spans a request, HTTP": ("request", 8),
     "8 spans a request, gRPC": ("request", 8),
 }
