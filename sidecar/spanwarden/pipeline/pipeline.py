@@ -14,7 +14,7 @@ from spanwarden.pipeline.auditor import Auditor
 from spanwarden.pipeline.large import LARGE_REQUEST, work_on
 from spanwarden.pipeline.part import Part
 from spanwarden.pipeline.policy import EffectivePolicy
-from spanwarden.pipeline.prepare import Preparer
+from spanwarden.pipeline.prepare import Prepared, Preparer
 from spanwarden.redaction.redactor import Redaction
 from spanwarden.redaction.tally import Tally
 from spanwarden.storage.errors import StorageError
@@ -38,6 +38,19 @@ class _Request(NamedTuple):
     rows: "list[Row]"
     """What to write to the hold: spans that wait for their verdict, or a copy of log records."""
     deliver: Deliver | None = None
+
+
+def _prepare_parts(
+    preparer: Preparer, signal: Signal, data: bytes, now: float
+) -> list[tuple[Prepared, bool, bytes | None]]:
+    """Each part, whether it is the canary's, and its output unless that must first refer to the vault.
+
+    It is one job, because each change of thread costs a large request some percent.
+    """
+    parts = [(preparer.prepare(batch, now), canary) for batch, canary in preparer.split(signal, data)]
+    return [
+        (each, canary, None if each.redaction.removed else each.redaction.output()) for each, canary in parts
+    ]
 
 
 class Pipeline:
@@ -119,15 +132,15 @@ class Pipeline:
         preparer, now = self._preparer, self._clock.wall()
         size = len(data)
         working = preparer if size < LARGE_REQUEST else self._large_preparer
-        batches = await work_on(size, working.split, signal, data)
+        prepared = await work_on(size, _prepare_parts, working, signal, data, now)
+        batches = [batch for (batch, _, _), _, _ in prepared]
         if signal is TRACES and (hold := self._hold()):
-            hold.require_room([batch for batch, _ in batches])
+            hold.require_room(batches)
         keep_index = self._bytes_in_flight <= _MAX_INDEXED_BYTES and self._reads_records()
         parts, outputs = [], []
-        for batch, canary in batches:
-            _, extraction, redaction = await work_on(size, working.prepare, batch, now)
+        for (batch, extraction, redaction), canary, output in prepared:
             references = await self._store_removed(redaction)
-            outputs.append(await work_on(size, redaction.output))
+            outputs.append(await work_on(size, redaction.output) if output is None else output)
             index = batch if keep_index else None
             counts, keys = redaction.counts, text_keys(batch)
             parts.append(
@@ -147,7 +160,7 @@ class Pipeline:
         clean, rows = b"".join(outputs), []
         if hold := self._hold():
             extractions = [part.extraction for part in parts]
-            rows = hold.rows_for(signal, clean, [batch for batch, _ in batches], extractions)
+            rows = hold.rows_for(signal, clean, batches, extractions)
         return _Request(signal, parts, clean, rows)
 
     async def _store_removed(self, redaction: Redaction) -> int:
