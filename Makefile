@@ -36,7 +36,7 @@ demo: install
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml setup.py $(SOURCES) | $(BIN)/pip
-	@echo "Installing Spanwarden into .venv; compiling takes a minute or two."
+	@echo "Installing Spanwarden into .venv; compiling takes a few minutes."
 	$(PIP_INSTALL) .
 	@touch $@
 

@@ -1,5 +1,6 @@
 """Mistakes in the configuration, and the messages that help to correct them."""
 
+import difflib
 from collections.abc import Iterable
 
 from spanwarden.errors import UserError
@@ -18,8 +19,6 @@ class InvalidAt(ValueError):
 
 
 def nearest(name: str, valid: Iterable[str], cutoff: float = 0.5) -> str | None:
-    import difflib
-
     by_lower_case = {candidate.lower(): candidate for candidate in valid}
     matches = difflib.get_close_matches(name.lower(), by_lower_case, n=1, cutoff=cutoff)
     return by_lower_case[matches[0]] if matches else None

@@ -37,7 +37,7 @@ class _Request(NamedTuple):
     clean: bytes
     rows: "list[Row]"
     """What to write to the hold: spans that wait for their verdict, or a copy of log records."""
-    deliver: Deliver | None = None
+    deliver: Deliver | None
 
 
 def _prepare_parts(
@@ -101,7 +101,7 @@ class Pipeline:
         started = self._clock.monotonic()
         self._bytes_in_flight += len(data)
         try:
-            request = (await self._prepare(signal, data))._replace(deliver=deliver)
+            request = await self._prepare(signal, data, deliver)
             if time_left is not None:
                 time_left = max(time_left - (self._clock.monotonic() - started), 0)
             if request.rows and (hold := self._hold()):
@@ -128,7 +128,7 @@ class Pipeline:
         for batch, canary in self._preparer.split(signal, clean):
             self._auditor.replay(self._preparer.extract(batch, self._clock.wall()), canary)
 
-    async def _prepare(self, signal: Signal, data: bytes) -> _Request:
+    async def _prepare(self, signal: Signal, data: bytes, deliver: Deliver | None) -> _Request:
         preparer, now = self._preparer, self._clock.wall()
         size = len(data)
         working = preparer if size < LARGE_REQUEST else self._large_preparer
@@ -161,7 +161,7 @@ class Pipeline:
         if hold := self._hold():
             extractions = [part.extraction for part in parts]
             rows = hold.rows_for(signal, clean, batches, extractions)
-        return _Request(signal, parts, clean, rows)
+        return _Request(signal, parts, clean, rows, deliver)
 
     async def _store_removed(self, redaction: Redaction) -> int:
         """Saves removed content and refers to it. A retry finds the objects there, and makes no more."""

@@ -177,9 +177,6 @@ class Batch:
                 word = TEXTS.get(self.data, start, at)
         return number, word
 
-    def status_message(self, span: Node) -> str:
-        return span.status_message
-
 
 def _count(signal: Signal, records: list[Node]) -> int:
     if signal is METRICS:
