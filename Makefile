@@ -95,7 +95,7 @@ manifests:
 	$(PYTHON) deploy/helm/render.py
 
 # Modules of benchmarks/, as in: make bench BENCH=throughput ARGS="--rounds 3"
-BENCH ?= throughput latency memory commands spool tiers processor usage
+BENCH ?= throughput relay latency memory commands spool tiers processor usage
 bench: install $(EXTRAS) collector
 	for name in $(BENCH); do $(BIN)/python -m benchmarks.$$name $(ARGS) || exit; done
 

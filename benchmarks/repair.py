@@ -51,5 +51,5 @@ async def main(options):
 
 if __name__ == "__main__":
     parser = workload_parser(__doc__)
-    parser.add_argument("--size", type=int, default=50_000, help="records in a round")
+    parser.add_argument("--size", type=int, default=200_000, help="records in a round")
     uvloop.run(main(parser.parse_args()))

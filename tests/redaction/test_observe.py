@@ -57,7 +57,9 @@ def test_it_forwards_what_all_would_and_counts_and_stores_what_enforcing_would(c
             redaction = redactor.redact(redactor.index(signal, data), 0)
             tally.add(redaction.counts)
             outputs.append(redaction.output())
-            stored += [(each.attribute, each.content()) for trace in redaction.removed for each in trace.removed]
+            stored += [
+                (each.attribute, each.content()) for trace in redaction.removed for each in trace.removed
+            ]
         rows = [row for row in tally.removals() if row.content_class != "credentials"]
         return outputs, stored, [(row.library, row.key, row.action, row.count, row.shapes) for row in rows]
 

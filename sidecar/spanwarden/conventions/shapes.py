@@ -81,7 +81,8 @@ def stand_in(name: str) -> str:
 
 def is_number(text: str) -> bool:
     """Whether the text is a boolean, a null, or a number too short to identify anyone."""
-    return _number.fullmatch(text) is not None
+    is_word = len(text) > len("false") and ord(text[0]) > ord("9")
+    return not is_word and _number.fullmatch(text) is not None
 
 
 def is_token(text: str) -> bool:

@@ -103,8 +103,8 @@ class Defaults:
         """A number for all that the outcome depends on besides the key and the value. It is not negative."""
         if key.treatment == catalogue.STATEMENT:
             self._identity.read(node)
-            return hash(self._identity.text(facts.DATABASE)) & _CONTEXT_BITS
-        return (hash(self.library) ^ guard) & _CONTEXT_BITS if key.treatment == catalogue.CODE else guard
+            return i64(hash(self._identity.text(facts.DATABASE))) & _CONTEXT_BITS
+        return (i64(hash(self.library)) ^ guard) & _CONTEXT_BITS if key.treatment == catalogue.CODE else guard
 
     def is_harmless(self, start: i64, end: i64) -> bool:
         """Whether the value is empty, a boolean, or a number too short to identify anyone."""

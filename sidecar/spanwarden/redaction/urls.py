@@ -5,18 +5,20 @@ from collections.abc import Callable
 from typing import Final
 
 from spanwarden.conventions.prefilter import Prefilter
+from spanwarden.conventions.runs import longest_run
 from spanwarden.conventions.shapes import is_plain_segment, is_secret_segment, may_have_secret_segment
 from spanwarden.redaction.long_text import map_parts, substitute
 
 MASK: Final = "REDACTED"
 _USUAL_LENGTH: Final = 4096
+_LONGEST_NAME: Final = 64
 
 # A password may hold any character unescaped. What starts like a port is none.
 _user_info: Final = re.compile(
     r"""(://|^//)(?:[^\s/?#"\\]{0,1024}@|[\w.%+-]{0,256}+:(?![0-9]{1,5}[/?#]|[/:])[^\s@"\\]{0,256}+@)"""
 )
 _bare_user_info: Final = re.compile(r"^[\w.%+-]{1,256}+:[^\s/]{1,256}@")
-_parameter_name: Final = re.compile(r"\??(?:[\w.$\[\]-]|%5[BbDd]){1,64}", re.ASCII)
+_parameter_name: Final = re.compile(rf"\??(?:[\w.$\[\]-]|%5[BbDd]){{1,{_LONGEST_NAME}}}", re.ASCII)
 SECRET_NAME: Final = (
     "key|token|secret|password|passwd|pwd|sig|signature|credential|credentials|auth|authorization|cookie|jwt"
 )
@@ -125,9 +127,14 @@ def mask_query(query: str) -> str:
 def _mask_parameter(parameter: str) -> str:
     name, equals, value = parameter.partition("=")
     # Base64 text with no name ends in "=" too, so an empty value does not vouch for what stands before it.
-    if equals and value.strip("=") and _parameter_name.fullmatch(name):
+    if equals and value.strip("=") and _is_parameter_name(name):
         return f"{name}={MASK}"
     return MASK if parameter else ""
+
+
+def _is_parameter_name(name: str) -> bool:
+    """Most are one word, which is quicker to tell than to match."""
+    return 0 < longest_run(name) == len(name) <= _LONGEST_NAME or _parameter_name.fullmatch(name) is not None
 
 
 def mask_reference(reference: str) -> str:
