@@ -118,8 +118,9 @@ class Spanwarden(Contender):
 
     def command(self, folder, protocol, sink_port):
         config = self.config(folder) if callable(self.config) else self.config
-        # Only the wait is shorter than by default, so that a round need not idle for ten seconds.
-        config = config | {"audit": {"settle": "1s"} | config.get("audit", {})}
+        # Only the waits are shorter than by default, so that a round need not idle until its traces close.
+        wait = config.get("audit", {}).get("settle", "1s")
+        config = config | {"audit": {"settle": wait, "idle_timeout": wait} | config.get("audit", {})}
         config["listen"] = {"console": "127.0.0.1:0"} | config.get("listen", {})
         config["upstream"] = {"endpoint": f"http://127.0.0.1:{sink_port}", "protocol": protocol}
         flags = [f"--{name}=127.0.0.1:{port}" for name, port in self.ports.items()]

@@ -1,6 +1,5 @@
 """What the vault, and masking what the allowlist lets through, cost beside the default path."""
 
-import argparse
 import asyncio
 import os
 import sys
@@ -12,7 +11,7 @@ import uvloop
 
 from benchmarks import traffic
 from benchmarks.contenders import Spanwarden
-from benchmarks.rounds import header, ratio, row
+from benchmarks.rounds import header, ratio, row, workload_parser
 from benchmarks.sender import Transport, send_all
 from benchmarks.sink import Sink
 from tests.vault.seaweed import BUCKET, ENVIRONMENT, Seaweed
@@ -23,10 +22,12 @@ WORKLOADS = {
     "Agent spans": traffic.agent_spans,
     "8 spans a request": lambda seed: traffic.agent_spans(seed, batch_size=8)[:256],
     "Large prompts": traffic.large_prompts,
+    "Captured mix": traffic.captured_mix,
 }
 LIMITS = {"content": "all", "detect": "all", "max_length": 2000}
-# Each sending has new ids. The quick configurations need many, or a sidecar's first seconds would dominate.
-REPEATS = {"Default": 10, "Folder": 10, "S3": 5}
+# Each sending has new ids. It takes many, or a sidecar's first seconds would dominate.
+REPEATS = 10
+FEWER_REPEATS = {"Folder, plain": 1, "S3": 5}
 
 
 def contenders(s3):
@@ -45,7 +46,7 @@ async def measure(contender, rounds, sink):
     PUTs are counted over all rounds, as the index is compacted only rarely.
     """
     by_cpu, by_clock = [], []
-    rounds = [batches * REPEATS.get(contender.name, 1) for batches in rounds]
+    rounds = [batches * FEWER_REPEATS.get(contender.name, REPEATS) for batches in rounds]
     with contender.running(GRPC.protocol, sink.ports[GRPC.protocol]):
         for batches in rounds:
             cpu, clock = contender.cpu_seconds(), time.monotonic()
@@ -74,6 +75,8 @@ async def main(options, s3):
     )
     async with Sink().listening() as sink:
         for name, make in WORKLOADS.items():
+            if not any(word in name for word in options.only):
+                continue
             rounds = [make(options.seed + number) for number in range(options.rounds + 1)]
             default = None
             for contender in contenders(s3):
@@ -83,9 +86,7 @@ async def main(options, s3):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seed", type=int, default=1)
+    parser = workload_parser(__doc__)
     parser.add_argument("--s3", action="store_true", help="also measure SeaweedFS; `weed` must be on PATH")
     arguments = parser.parse_args()
     os.environ.update(ENVIRONMENT)

@@ -1,5 +1,9 @@
+import gc
+
+from spanwarden.audit.assemble.assembler import Assembler
 from spanwarden.audit.assemble.closed_traces import ClosedTrace, ClosedTraces
 from spanwarden.audit.assemble.tree import depth_first
+from spanwarden.audit.settings import Settings
 from tests.audit.support import Rig, agent
 from tests.support.builders import span, traces
 
@@ -32,3 +36,14 @@ def test_the_tree_walk_is_depth_first_and_cuts_a_cycle_where_it_is_told():
     assert depth_first([-1, 0, 0, 1]) == [(0, -1), (1, 0), (3, 1), (2, 0)]
     assert depth_first([1, 0, -1]) == [(2, -1), (0, -1), (1, 0)]
     assert depth_first([1, 0, -1], cut_at=[1]) == [(2, -1), (1, -1), (0, 1)]
+
+
+def test_an_assembler_is_freed_without_the_garbage_collector():
+    """`diff` turns the collector off, and the hold makes an assembler for each decision."""
+    gc.collect()
+    gc.disable()
+    try:
+        Assembler(Settings()).close_all()
+        assert gc.collect() == 0
+    finally:
+        gc.enable()

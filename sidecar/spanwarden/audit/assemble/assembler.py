@@ -46,11 +46,11 @@ class Assembler:
         """A trace that began before this Unix time, in nanoseconds, may have lost spans in a crash."""
         self.open_spans: i64 = 0
         self.settings = settings
-        self._closer = Closer(settings, self.tally, self._open)
         # Both are in the order in which their traces were last added to.
         self._active: dict[bytes, OpenTrace] = {}
         self._waiting = Waiting()
         self._recalling: dict[bytes, OpenTrace] = {}  # they cannot close before their parked part is back
+        self._closer = Closer(settings, self.tally, [self._active, self._waiting.traces, self._recalling])
         self._wanted: list[bytes] = []
         self._grown: dict[bytes, OpenTrace] = {}  # since `check_open` was last called
         self._services: set[str] = set()

@@ -1,6 +1,5 @@
 """Audits a trace that closes, parks its summaries, and remembers that it has closed."""
 
-from collections.abc import Callable
 from typing import final
 
 from spanwarden.audit import traits
@@ -21,16 +20,14 @@ from spanwarden.audit.severities import Severities
 
 @final
 class Closer:
-    """`find_open` gives the open trace with an id, to which a closing trace may link."""
+    """`queues` are those of the open traces, to which a closing trace may link."""
 
-    def __init__(
-        self, settings: Settings, tally: Tally, find_open: Callable[[bytes], OpenTrace | None]
-    ) -> None:
+    def __init__(self, settings: Settings, tally: Tally, queues: list[dict[bytes, OpenTrace]]) -> None:
         self.severities = Severities(settings)
         self.now = 0.0
         self._settings = settings
         self._tally = tally
-        self._open = find_open
+        self._queues = queues
         self._streaks = doubts.Streaks()
         # Kept separately, so that a flood of ordinary traces cannot push out the audited ones.
         self._audited = ClosedTraces()
@@ -177,12 +174,10 @@ class Closer:
 
     def _conversation_of(self, trace_id: bytes, from_session: bool) -> str:
         """A linked trace's conversation id. Empty if it has several, or only one of the other kind."""
-        open_trace = self._open(trace_id)
-        known = (
-            open_trace
-            if open_trace is not None and open_trace.conversation != ""
-            else self.closed_part_of(trace_id)
-        )
+        known: OpenTrace | ClosedTrace | None = self.closed_part_of(trace_id)
+        for queue in self._queues:
+            if trace_id in queue and queue[trace_id].conversation != "":
+                known = queue[trace_id]
         if known is None or known.mixed or known.from_session != from_session:
             return ""
         return known.conversation
