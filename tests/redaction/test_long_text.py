@@ -3,7 +3,11 @@ import re
 
 import pytest
 
-from spanwarden.redaction import long_text
+from spanwarden.otlp.signals import LOGS, TRACES
+from spanwarden.redaction import decisions, long_text
+from spanwarden.redaction.policy import Policy
+from spanwarden.redaction.redactor import Redactor
+from tests.support.builders import log, logs, span, traces
 
 
 @pytest.mark.parametrize("pattern", [r"key=\w+", r"(?<!\w)\d+\b", r"'[^']*+(?:'|\Z)", r"ab$", r"^a|y(?= 1)"])
@@ -24,3 +28,26 @@ def test_searching_in_stretches_finds_what_one_search_does(monkeypatch, pattern)
 def test_parts_are_the_same_in_stretches(monkeypatch, text):
     monkeypatch.setattr(long_text, "STRETCH", 3)
     assert long_text.map_parts(repr, text, "/") == "/".join(map(repr, text.split("/")))
+
+
+TEXTS = [f"https://shop.example/{number}?" + "a=b&" * 500 for number in range(500)]
+
+
+@pytest.mark.parametrize(
+    ("signal", "message", "trust"),
+    [
+        (TRACES, traces(*[span("GET", {"url.full": text}) for text in TEXTS]), ()),
+        (TRACES, traces(*[span("GET", error=text) for text in TEXTS]), ()),
+        (TRACES, traces(span("GET", {"note": TEXTS})), ("*",)),
+        (LOGS, logs(*map(log, TEXTS)), ()),
+    ],
+    ids=["attributes", "statuses", "one list", "bodies"],
+)
+def test_a_megabyte_of_short_values_lets_other_threads_run(monkeypatch, signal, message, trust):
+    turns = []
+    monkeypatch.setattr(decisions, "let_others_run", lambda: turns.append(1))
+    redactor = Redactor(Policy(trust=trust))
+
+    redactor.redact(redactor.index(signal, message.SerializeToString()), 0.0)
+
+    assert len(turns) > 20

@@ -31,6 +31,7 @@ from spanwarden.redaction.counts import DROP, KEEP, MASK, NOTHING, OBSERVE, SECR
 from spanwarden.redaction.defaults import GUARDED, OPEN, REMOVE, WITHHELD, Defaults
 from spanwarden.redaction.fields import KeptKeys
 from spanwarden.redaction.limits import Limits
+from spanwarden.redaction.long_text import let_others_run
 from spanwarden.redaction.messages import Templates
 from spanwarden.redaction.removed import ContentRecorder
 from spanwarden.redaction.secrets import mask_secrets
@@ -44,6 +45,8 @@ _MAX_PATH: Final = 4
 # What the cache knows of a value that stays: that it does so by default, or by `keep`.
 _PASSES: Final = b"passes"
 _KEPT: Final = b"kept"
+# The slowest values take half a second a megabyte.
+_BYTES_IN_A_TURN: Final = 32 << 10
 
 
 @final
@@ -76,6 +79,7 @@ class Decisions:
         self._cache = cache
         self._permits: i64 = 0
         self._kept: i64 = 0
+        self._examined: i64 = 0
 
     def attribute(self, key: Key, start: i64, end: i64) -> bytes | None:
         treatment = key.treatment
@@ -101,6 +105,7 @@ class Decisions:
 
     def body(self, key: Key, start: i64, end: i64) -> bytes | None:
         """The outcome for a log record's body."""
+        self._note_work(end - start)
         carries_exception = self.place.record.traits & catalogue.EXCEPTION != 0
         if self.trusted or (self.guard == OPEN and not carries_exception):
             return self._passing(key, start, end, OPEN, [])
@@ -115,6 +120,7 @@ class Decisions:
 
     def text(self, key: Key, text: str, default: str) -> str:
         """What to write for a name or a status message, which by default gives way to `default`."""
+        self._note_work(len(text))
         if text == default:
             return text
         outcome = default
@@ -151,6 +157,13 @@ class Decisions:
             name = CLASS_BY_EVENT.get(self._event())
         return key.content if name is None else _CLASS_NUMBERS[name]
 
+    def _note_work(self, size: i64) -> None:
+        """Lets the event loop run now and then, while a large request is redacted in another thread."""
+        self._examined += size
+        if self._examined >= _BYTES_IN_A_TURN:
+            self._examined = 0
+            let_others_run()
+
     def _has_no_openings(self) -> bool:
         """Whether content simply goes, as it does with no configuration."""
         return len(self.rules) == 0 and self.recorder is None and not self.trusted
@@ -164,6 +177,7 @@ class Decisions:
         return self.place.genai and is_genai_name(self._event())
 
     def _value(self, key: Key, start: i64, end: i64, guard: i64, path: list[str] | None) -> bytes | None:
+        self._note_work(end - start)
         outcome: bytes | None = None
         if key.traits & GENAI:
             guard = GUARDED
@@ -309,6 +323,7 @@ class Decisions:
         vouched = not (self.trusted or self._in_allowed) and key.treatment >= catalogue.CONTENT
         if vouched or (not self._may_hold_secrets(key) and self._data.find(b"@", start, end) < 0):
             return None
+        self._note_work(end - start)
         text = read_text(self._data, start, end)
         masked = self._without_secrets(key, text)
         return None if masked is text else encode_value(masked)

@@ -13,6 +13,10 @@ STRETCH = 256 << 10
 _OVERLAP = 64 << 10
 
 
+def let_others_run() -> None:
+    """Calling any interpreted function is enough."""
+
+
 def map_parts(change: Callable[[str], str], text: str, separator: str) -> str:
     """Changes each part between two separators of one character, with few parts in memory at once."""
     stretches, at = [], 0
