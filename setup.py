@@ -54,7 +54,7 @@ LINUX_FLAGS = [
     "--param=inline-unit-growth=120",
 ]
 # Nearly half of the generated C runs once on import, or only unpacks the arguments of a call from interpreted
-# code. Optimising it would take minutes and gain nothing.
+# code. Optimising it would only make the compile longer.
 GLUE = re.compile(r"^(?=\w+ \*?(?:CPyDef_\w+__top_level__|CPyExec_\w+|CPyPy_\w+)\(.*\)\s\{$)", re.MULTILINE)
 UNOPTIMISED = '__attribute__((optimize("O0"))) '
 

@@ -25,6 +25,15 @@ def test_overlapping_starts_and_a_changed_text_give_what_re_gives():
     assert sieve.substitute(lambda _: "bb", text) == re.sub("bbb+", "bb", re.sub("aaab?", "bb", text))
 
 
+def test_a_long_text_is_searched_to_its_end():
+    sieve = Sieve("aaa|bbb", ["bbb+"], 0)
+    filler = "x" * (1 << 20)
+
+    assert [found.start() for found in sieve.find(filler + "bbb")] == [len(filler)]
+    assert sieve.substitute(lambda _: "!", filler + "bbb") == filler + "!"
+    assert sieve.find(filler) == []
+
+
 @pytest.mark.parametrize("name", ["_token", "_named", "_pasted", "_said"])
 def test_the_starts_of_the_secrets_patterns_leave_out_no_match(name):
     sieve = getattr(secrets, name)

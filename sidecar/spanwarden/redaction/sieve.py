@@ -32,14 +32,14 @@ class Sieve:
     def find(self, text: str) -> list[re.Match[str]]:
         """Each pattern's matches in turn."""
         if len(text) > _LONG:
-            return [found for pattern in self.patterns for found in pattern.finditer(text)]
+            return [found for pattern in self._for_long(text) for found in pattern.finditer(text)]
         places = self._places(text)
         return [found for pattern in self.patterns for found in _matches(pattern, text, places)]
 
     def substitute(self, replace: Callable[[re.Match[str]], str], text: str) -> str:
         """Applies one pattern after the other."""
         if len(text) > _LONG:
-            for pattern in self.patterns:
+            for pattern in self._for_long(text):
                 text = long_text.substitute(pattern, replace, text)
             return text
         places = self._places(text)
@@ -50,6 +50,10 @@ class Sieve:
                 text = _replaced(text, matches, replace)
                 places = self._places(text)
         return text
+
+    def _for_long(self, text: str) -> list[re.Pattern[str]]:
+        """A long text could have millions of places, so it is searched throughout, unless it has none."""
+        return self.patterns if any(heads.may_match_text(text) for heads in self._heads) else []
 
     def _places(self, text: str) -> list[int]:
         places = [
