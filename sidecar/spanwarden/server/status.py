@@ -1,8 +1,5 @@
 """/metrics, /healthz and /readyz."""
 
-import asyncio
-from importlib import import_module
-
 from aiohttp import web
 
 from spanwarden.observability.metrics import Metrics
@@ -18,7 +15,8 @@ class Status:
     async def handle(self, request: web.BaseRequest) -> web.Response:
         if request.path == "/metrics":
             # The library takes a megabyte, which a sidecar that nobody scrapes does without.
-            exposition = await asyncio.to_thread(import_module, "spanwarden.observability.metrics.exposition")
+            from spanwarden.observability.metrics import exposition
+
             body = await exposition.render(self._metrics)
             return web.Response(body=body, headers={"Content-Type": exposition.CONTENT_TYPE})
         if request.path == "/readyz" and self.stopping:

@@ -16,6 +16,7 @@ from spanwarden.otlp.schema import SCHEMAS, Field, Message
 from spanwarden.otlp.signals import Signal
 from spanwarden.otlp.wire.normalise import normalise
 from spanwarden.otlp.wire.primitives import FIXED32, FIXED64, LENGTH, read_extent, read_varint
+from spanwarden.otlp.wire.search import HIGH_BITS
 from spanwarden.otlp.wire.values import check_nesting
 
 _QUOTE: Final = 0x22
@@ -28,7 +29,6 @@ _HEX: Final = b"0123456789abcdef"
 _WORD: Final = 2**64
 
 _EACH_BYTE: Final = 0x0101010101010101
-_HIGH_BITS: Final = -0x7F7F7F7F7F7F7F80  # 0x8080...80 as a signed word
 # Beyond this length a call into orjson costs less than looking for characters to escape.
 _SHORT_TEXT: Final = 128
 # A multiple of 3, so that pieces of base64 join up.
@@ -212,7 +212,7 @@ def _special_bytes(word: i64) -> i64:
     controls = word - _EACH_BYTE * 0x20
     quotes = (word ^ _EACH_BYTE * _QUOTE) - _EACH_BYTE
     backslashes = (word ^ _EACH_BYTE * _BACKSLASH) - _EACH_BYTE
-    return (word | controls | quotes | backslashes) & _HIGH_BITS
+    return (word | controls | quotes | backslashes) & HIGH_BITS
 
 
 def _write_hex(out: BytesWriter, data: bytes, at: i64, end: i64) -> None:

@@ -11,6 +11,7 @@ from librt.strings import read_i64_le
 from mypy_extensions import i64
 
 from spanwarden.conventions.shapes import passes_luhn
+from spanwarden.otlp.wire.search import HIGH_BITS
 from spanwarden.redaction.detect import cues
 from spanwarden.redaction.detect.boundaries import (
     BACKSLASH,
@@ -34,7 +35,6 @@ _UNDERSCORE: Final = 0x5F
 _E: Final = 0x65
 _ZEROS: Final = 0x3030303030303030
 _TENS: Final = 0x0A0A0A0A0A0A0A0A
-_HIGH_BITS: Final = -0x7F7F7F7F7F7F7F80  # 0x8080...80 as a signed word
 _MIN_DIGITS: Final = 7
 _MAX_PHONE_DIGITS: Final = 15
 _MAX_CARD_DIGITS: Final = 19
@@ -102,7 +102,7 @@ def find_numbers(data: bytes, found: list[Match]) -> None:
 def _has_digit(word: i64) -> bool:
     """Tests eight bytes at once: digits become 0 to 9, and subtracting 10 sets the high bit of just those."""
     values = word ^ _ZEROS
-    return (values - _TENS) & ~values & _HIGH_BITS != 0
+    return (values - _TENS) & ~values & HIGH_BITS != 0
 
 
 def _read_run(data: bytes, start: i64, found: list[Match]) -> i64:
